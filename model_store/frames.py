@@ -1,0 +1,57 @@
+"""Directions as unit vectors, shape (3, n), and their conversion between celestial frames."""
+
+from functools import cache
+from typing import Literal, TypeAlias
+
+import numpy as np
+from astropy import coordinates
+from astropy.coordinates.builtin_frames.fk4 import fk4_e_terms
+
+from model_store.arrays import Float64
+
+Frame: TypeAlias = Literal["galactic", "icrs", "ecliptic", "fk4"]
+
+_ROTATED_FRAMES = {
+    "galactic": coordinates.Galactic,
+    "icrs": coordinates.ICRS,
+    "ecliptic": coordinates.BarycentricMeanEcliptic,
+    "fk4": coordinates.FK4NoETerms,
+}
+
+
+def lonlat_to_vectors(lon_deg: Float64 | float, lat_deg: Float64 | float) -> Float64:
+    lon, lat = np.radians(np.atleast_1d(lon_deg)), np.radians(np.atleast_1d(lat_deg))
+    return np.stack(np.broadcast_arrays(np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)))
+
+
+def vectors_to_lonlat(vectors: Float64) -> tuple[Float64, Float64]:
+    """Longitude in [0, 360) and latitude, in degrees."""
+    x, y, z = vectors
+    return np.degrees(np.arctan2(y, x)) % 360, np.degrees(np.arctan2(z, np.hypot(x, y)))
+
+
+@cache
+def rotation_matrix(source: Frame, target: Frame) -> Float64:
+    """The rotation that takes vectors in `source` to `target`, as astropy defines the frames."""
+    axes = _ROTATED_FRAMES[source](coordinates.CartesianRepresentation(np.eye(3)))
+    return np.asarray(axes.transform_to(_ROTATED_FRAMES[target]()).cartesian.xyz.value)
+
+
+def convert_vectors(vectors: Float64, source: Frame, target: Frame) -> Float64:
+    if source == target:
+        return vectors
+    if source == "fk4":
+        vectors = _aberrate(vectors, sign=-1)
+    vectors = rotation_matrix(source, target) @ vectors
+    return _aberrate(vectors, sign=1) if target == "fk4" else vectors
+
+
+def _aberrate(vectors: Float64, *, sign: int) -> Float64:
+    """Add or remove FK4's E-terms, which no rotation can express."""
+    shift = sign * _e_terms()
+    return np.asarray(vectors + shift[:, None] - (shift @ vectors) * vectors)
+
+
+@cache
+def _e_terms() -> Float64:
+    return np.array(fk4_e_terms(coordinates.FK4().equinox))

@@ -1,0 +1,243 @@
+"""The Zarr layout of a model, written all-or-nothing and verified on opening. See docs/store.md."""
+
+import fcntl
+import hashlib
+import json
+import mmap
+import os
+import re
+import shutil
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import platformdirs
+
+from model_store.arrays import Ints
+from model_store.errors import StoreError
+from model_store.metadata import MODEL_NAME_PATTERN, Metadata
+from model_store.model import ErrorModel, SkyModel, SmoothSpectra
+from model_store.trust import find_darkest_pixels
+from model_store.weights import Spectra
+
+FORMAT_VERSION = 1
+BUNDLED_MODELS = Path(__file__).parent / "bundled"
+ROOT_FILE = "zarr.json"
+
+# Larger files are mapped, so that worker processes share one copy.
+_MAP_FROM_BYTES = 32 << 20
+_SUFFIX = ".zarr"
+_REPLACED_SUFFIX = ".zarr.replaced"
+
+
+@dataclass(frozen=True, eq=False)
+class StoredModel:
+    """A model opened from a store, with the verified bytes of each of the store's files."""
+
+    name: str
+    version: str
+    model: SkyModel
+    darkest_pixels: Ints
+    files: Mapping[str, memoryview]
+
+    @cached_property
+    def spectra(self) -> Spectra:
+        return Spectra(self.model)
+
+
+def default_models_dir() -> Path:
+    return platformdirs.user_data_path("gsm") / "models"
+
+
+def find_stores(models_dir: Path) -> dict[str, Path]:
+    """The stores in a folder, by model name."""
+    # A write that was killed between its two renames leaves the previous model under its set-aside name.
+    return {
+        path.name.removesuffix(suffix): path
+        for suffix in (_REPLACED_SUFFIX, _SUFFIX)
+        for path in sorted(models_dir.glob(f"[!.]*{suffix}"))
+    }
+
+
+def write_model(model: SkyModel, models_dir: Path, name: str) -> Path:
+    """Publish `model` as `<models_dir>/<name>.zarr`. On any failure the previous model stays whole."""
+    _check_name(name)
+    path, replaced = models_dir / f"{name}{_SUFFIX}", models_dir / f"{name}{_REPLACED_SUFFIX}"
+    staging = models_dir / f".{name}.staging"
+    try:
+        models_dir.mkdir(parents=True, exist_ok=True)
+        folder = os.open(models_dir, os.O_RDONLY)
+        try:
+            fcntl.flock(folder, fcntl.LOCK_EX)
+            shutil.rmtree(staging, ignore_errors=True)
+            _write_group(model, staging)
+            for written in staging.rglob("*"):
+                _flush(written)
+            if path.exists():
+                shutil.rmtree(replaced, ignore_errors=True)
+                path.rename(replaced)
+            staging.rename(path)
+            os.fsync(folder)
+            shutil.rmtree(replaced, ignore_errors=True)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+            os.close(folder)
+    except OSError as error:
+        raise StoreError(f"could not write {path}, so any previous model stands: {error}") from error
+    return path
+
+
+def open_model(path: Path) -> StoredModel:
+    """Open a store, checking every file against its checksum."""
+    name = path.name.removesuffix(_REPLACED_SUFFIX).removesuffix(_SUFFIX)
+    _check_name(name)
+    files = {ROOT_FILE: _read(path / ROOT_FILE)}
+    root = parse_root(bytes(files[ROOT_FILE]), str(path / ROOT_FILE))
+    attributes = root["attributes"]
+    for relative, checksum in attributes["checksums"].items():
+        files[relative] = _read(path / relative)
+        if hashlib.sha256(files[relative]).hexdigest() != checksum:
+            raise StoreError(f"{path / relative} is truncated or altered: its checksum does not match")
+
+    def array(array_name: str) -> Any:
+        # Each array is one uncompressed chunk, so the verified bytes are used in place.
+        layout = root["consolidated_metadata"]["metadata"][array_name]
+        chunk = files["/".join([array_name, "c", *"0" * len(layout["shape"])])]
+        return np.frombuffer(chunk, np.dtype(layout["data_type"]).newbyteorder("<"))
+
+    metadata = Metadata.model_validate({key: attributes[key] for key in Metadata.model_fields})
+    ncomp = len(metadata.components)
+    smooth = error = None
+    if f"smooth_frequency/{ROOT_FILE}" in files:
+        weights = array("smooth_weights").reshape(ncomp, -1)
+        smooth = SmoothSpectra(array("smooth_frequency"), weights, array("smooth_offset"))
+    if f"error_frequency/{ROOT_FILE}" in files:
+        nodes = array("error_frequency")
+        error = ErrorModel(nodes, array("error_fraction").reshape(len(nodes), -1), array("error_floor"))
+    model = SkyModel(
+        maps=array("M").reshape(ncomp, -1),
+        spectra=array("S").reshape(ncomp, -1),
+        normalization=array("normalization"),
+        freq_hz=array("frequency"),
+        monopole=array("monopole"),
+        metadata=metadata,
+        smooth=smooth,
+        error=error,
+    )
+    return StoredModel(name, attributes["version"], model, array("darkest_pixels"), files)
+
+
+def parse_root(content: bytes, location: str) -> dict[str, Any]:
+    """A store's root document, once it is known to be whole and of a format that this release reads."""
+    try:
+        root: dict[str, Any] = json.loads(content)
+        attributes = root["attributes"]
+        if attributes["format_version"] > FORMAT_VERSION:
+            raise StoreError(
+                f"{location} has format version {attributes['format_version']}, but this release reads "
+                f"up to {FORMAT_VERSION}: upgrade the software"
+            )
+        if attributes["version"] != _content_hash(root):
+            raise StoreError(f"{location} is altered: its content does not match its version")
+        if outside := [key for key in attributes["checksums"] if not re.fullmatch(r"\w+(/\w[\w.]*)+", key)]:
+            raise StoreError(f"{location} lists a file outside the store: {outside[0]!r}")
+    except (ValueError, KeyError, TypeError) as error:
+        raise StoreError(f"{location} is damaged or is not a sky model ({error!r})") from error
+    return root
+
+
+def _arrays(model: SkyModel) -> dict[str, tuple[tuple[str, ...], np.ndarray, str]]:
+    """Each array's dimensions, values and unit."""
+    arrays: dict[str, tuple[tuple[str, ...], np.ndarray, str]] = {
+        "M": (("pixel", "component"), model.maps.astype("f4", copy=False).T, "1"),
+        "S": (("component", "frequency"), model.spectra.astype("f8"), "1"),
+        "normalization": (("frequency",), model.normalization.astype("f8"), "MJy/sr"),
+        "frequency": (("frequency",), model.freq_hz.astype("f8"), "Hz"),
+        "monopole": (("frequency",), model.monopole.astype("f8"), "MJy/sr"),
+    }
+    if smooth := model.smooth:
+        arrays |= {
+            "smooth_frequency": (("smooth_frequency",), smooth.freq_hz.astype("f8"), "Hz"),
+            "smooth_weights": (("component", "smooth_frequency"), smooth.weights.astype("f8"), "MJy/sr"),
+            "smooth_offset": (("smooth_frequency",), smooth.offset.astype("f8"), "MJy/sr"),
+        }
+    if error := model.error:
+        arrays |= {
+            "error_frequency": (("error_frequency",), error.freq_hz.astype("f8"), "Hz"),
+            "error_fraction": (("error_frequency", "error_pixel"), error.fraction.astype("f4"), "1"),
+            "error_floor": (("error_frequency",), error.floor.astype("f8"), "MJy/sr"),
+        }
+    if spoiled := [name for name, (_, values, _) in arrays.items() if not np.isfinite(values).all()]:
+        raise StoreError(f"the model was not written: {', '.join(spoiled)} holds NaN or infinity")
+    return arrays | {"darkest_pixels": (("darkest",), find_darkest_pixels(model), "1")}
+
+
+def _write_group(model: SkyModel, path: Path) -> None:
+    import zarr  # Only writers pay for this import; a server starts faster without it.
+    from zarr.codecs import TransposeCodec
+
+    group = zarr.create_group(path, zarr_format=3)
+    for name, (dimensions, values, unit) in _arrays(model).items():
+        array = group.create_array(
+            name,
+            shape=values.shape,
+            chunks=values.shape,
+            dtype=values.dtype,
+            filters=[TransposeCodec(order=(1, 0))] if name == "M" else None,
+            compressors=None,
+            # Other readers fill a missing chunk silently; NaN at least cannot pass for sky.
+            fill_value=np.nan if values.dtype.kind == "f" else -1,
+            dimension_names=dimensions,
+            attributes={"units": unit},
+        )
+        array[...] = values
+    with warnings.catch_warnings():
+        # Clients over HTTP cannot list a folder, so they need this extension.
+        warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
+        zarr.consolidate_metadata(path)
+
+    root = json.loads((path / ROOT_FILE).read_bytes())
+    members = sorted(file for file in path.glob("*/**/*") if file.is_file())
+    root["attributes"] = model.metadata.model_dump(mode="json") | {
+        "format_version": FORMAT_VERSION,
+        "nside": model.nside,
+        "ordering": "ring",
+        "checksums": {
+            file.relative_to(path).as_posix(): hashlib.sha256(_read(file)).hexdigest() for file in members
+        },
+    }
+    root["attributes"]["version"] = _content_hash(root)
+    (path / ROOT_FILE).write_text(json.dumps(root, indent=1))
+
+
+def _content_hash(root: dict[str, Any]) -> str:
+    """Covers the whole store, since the root document holds the checksum of every other file."""
+    unversioned = root | {"attributes": root["attributes"] | {"version": None}}
+    return hashlib.sha256(json.dumps(unversioned, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def _read(path: Path) -> memoryview:
+    try:
+        with path.open("rb") as file:
+            if os.fstat(file.fileno()).st_size < _MAP_FROM_BYTES:
+                return memoryview(file.read())
+            return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    except OSError as error:
+        raise StoreError(f"{path} cannot be read: {error.strerror}") from error
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _check_name(name: str) -> None:
+    if not re.fullmatch(MODEL_NAME_PATTERN, name):
+        raise StoreError(f"{name!r} cannot name a model: use up to 48 letters, digits, '.', '_' and '-'")
