@@ -1,0 +1,67 @@
+"""Finding input files on disk, or downloading them to the user's cache."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+import pooch
+
+from builder.errors import BuildError
+from builder.recipes.schema import DataFile
+
+
+def downloads_dir() -> Path:
+    return platformdirs.user_cache_path("gsm") / "downloads"
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@dataclass(frozen=True)
+class FileFinder:
+    """Looks in `folders` for a file under its relative path, then under its bare name."""
+
+    folders: tuple[Path, ...] = ()
+    download: bool = True
+
+    def locate(self, wanted: Mapping[str, DataFile]) -> dict[str, Path]:
+        """The verified path of each file. Nothing is downloaded unless every file can be had."""
+        found = {label: self.find(entry) for label, entry in wanted.items()}
+        if missing := [
+            f"  {label}: {entry.file}"
+            for label, entry in wanted.items()
+            if found[label] is None and not (entry.url and self.download)
+        ]:
+            places = ", ".join(map(str, self.folders)) or "no folder; name one with --data"
+            raise BuildError("\n".join([f"you must supply these files (looked in {places}):", *missing]))
+        return {label: found[label] or _download(label, entry) for label, entry in wanted.items()}
+
+    def find(self, entry: DataFile) -> Path | None:
+        """The file, if it is on disk outside the cache."""
+        given = Path(entry.file).expanduser()
+        candidates = [folder / relative for relative in (given, given.name) for folder in self.folders]
+        path = next((path for path in candidates if path.is_file()), None)
+        if path and entry.sha256 and (actual := file_sha256(path)) != entry.sha256:
+            raise BuildError(
+                f"{path} is damaged or is another file: its sha256 is {actual}, not {entry.sha256}"
+            )
+        return path
+
+
+def _download(label: str, entry: DataFile) -> Path:
+    # Pooch checks the hash before it moves a download into place, so the cache holds only whole files.
+    address_id = hashlib.sha256(str(entry.url).encode()).hexdigest()[:12]
+    name = Path(entry.file).name
+    try:
+        return Path(
+            pooch.retrieve(entry.url, entry.sha256, name, downloads_dir() / address_id, progressbar=True)
+        )
+    except (OSError, ValueError) as error:
+        raise BuildError(
+            f"{label}: could not download {entry.url}: {error}\n"
+            f"If you have {name}, name its folder with --data (or --from, when importing)."
+        ) from error

@@ -1,0 +1,83 @@
+"""Reading a recipe, and the recipes that it extends, from TOML."""
+
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from pydantic import ValidationError
+
+from builder.errors import BuildError
+from builder.recipes.schema import Recipe
+
+BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
+
+Table: TypeAlias = dict[str, Any]
+
+# What stays true of a survey when it is given another file. Units, frames and checksums do not.
+_OUTLIVES_THE_FILE = ("frequency", "citation")
+_PLAINER_MESSAGES = {"missing": "this field is required", "extra_forbidden": "there is no such field"}
+
+
+@dataclass(frozen=True)
+class LoadedRecipe:
+    name: str
+    recipe: Recipe
+    folders: tuple[Path, ...]  # of the user's recipe files, beside which their surveys may lie
+
+
+def load_recipe(name_or_path: str) -> LoadedRecipe:
+    """A built-in recipe by name, or a TOML file. The model takes the file's name."""
+    path = _find(name_or_path, Path())
+    table, chain = _read_with_ancestors(path, ())
+    try:
+        recipe = Recipe.model_validate(table)
+    except ValidationError as error:
+        raise BuildError(f"{path} has mistakes:\n{_describe(error)}") from error
+    folders = tuple(file.parent for file in chain if file not in BUILT_IN.values())
+    return LoadedRecipe(path.stem, recipe, folders)
+
+
+def _find(name_or_path: str, folder: Path) -> Path:
+    path = BUILT_IN.get(name_or_path, folder / name_or_path)
+    if not path.is_file():
+        raise BuildError(f"{name_or_path!r} is neither a file nor a built-in recipe ({', '.join(BUILT_IN)})")
+    return path
+
+
+def _read_with_ancestors(path: Path, children: tuple[Path, ...]) -> tuple[Table, tuple[Path, ...]]:
+    """The merged table, and the files that it came from."""
+    if any(path.samefile(child) for child in children):
+        raise BuildError(f"{path}: extends: the recipe extends itself")
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise BuildError(f"{path} cannot be read as TOML in UTF-8: {error}") from error
+    parent: Table = {}
+    chain = (*children, path)
+    if "extends" in table:
+        parent, chain = _read_with_ancestors(_find(str(table.pop("extends")), path.parent), chain)
+    return _merge(parent, table, f"{path}: "), chain
+
+
+def _merge(parent: Table, child: Table, location: str) -> Table:
+    """Tables merge key by key, `false` removes an inherited table, and any other value replaces."""
+    if "file" in child:
+        parent = {key: parent[key] for key in _OUTLIVES_THE_FILE if key in parent}
+    merged = parent | child
+    for key, value in child.items():
+        if isinstance(parent.get(key), dict) and isinstance(value, dict):
+            merged[key] = _merge(parent[key], value, f"{location}{key}.")
+        elif isinstance(parent.get(key), dict) and value is False:
+            del merged[key]
+        elif value is False and location.endswith("surveys."):
+            raise BuildError(f"{location}{key}: no such survey to remove; there are {', '.join(parent)}")
+    return merged
+
+
+def _describe(error: ValidationError) -> str:
+    lines = []
+    for mistake in error.errors():
+        message = _PLAINER_MESSAGES.get(mistake["type"], mistake["msg"].removeprefix("Value error, "))
+        lines.append(": ".join(filter(None, [".".join(map(str, mistake["loc"])), message])))
+    return "\n".join(f"  {line}" for line in lines)

@@ -1,0 +1,151 @@
+"""What a recipe may say. docs/building.md describes each field."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from builder.recipes.values import (
+    AngleDeg,
+    BeamDeg,
+    FrameName,
+    FrequencyHz,
+    Nside,
+    OrderingName,
+    Sha256,
+    UnitName,
+)
+from model_store.metadata import Record
+from model_store.units import BASE_UNITS, K_CMB_MAX_FREQ_HZ
+
+
+class DataFile(Record):
+    """A file that is looked for on disk and otherwise downloaded."""
+
+    file: str = Field(min_length=1)
+    url: str | None = Field(default=None, pattern="^https?://")
+    sha256: Sha256 | None = None
+
+
+class Mask(Record):
+    """A band of latitude to leave out, or the part of it that runs east between two longitudes."""
+
+    frame: FrameName
+    latitude_deg: tuple[AngleDeg, AngleDeg] = Field(alias="latitude")
+    longitude_deg: tuple[AngleDeg, AngleDeg] | None = Field(default=None, alias="longitude")
+
+    @model_validator(mode="after")
+    def _runs_south_to_north(self) -> Self:
+        if not -90 <= self.latitude_deg[0] < self.latitude_deg[1] <= 90:
+            raise ValueError("latitude must run from south to north, within 90 degrees of the equator")
+        return self
+
+
+class MapFile(DataFile):
+    """A file that holds one sky map, and what its header leaves out or gets wrong."""
+
+    frame: FrameName
+    ordering: OrderingName | None = None
+    column: str | int | None = None
+    dataset: str | None = None
+    blank: float | None = None
+    blank_at_or_below: float | None = None
+    blank_at_or_above: float | None = None
+    masks: tuple[Mask, ...] = ()
+    offset_deg: tuple[AngleDeg, AngleDeg] = Field(default=(0.0, 0.0), alias="offset")
+
+
+class Survey(MapFile):
+    freq_hz: FrequencyHz = Field(alias="frequency")
+    unit: UnitName
+    scale: float = Field(default=1.0, gt=0)
+    fwhm_deg: BeamDeg = Field(alias="beam")
+    has_monopole: bool = Field(alias="monopole")
+    citation: str | None = None
+
+    @model_validator(mode="after")
+    def _unit_suits_frequency(self) -> Self:
+        if BASE_UNITS[self.unit][0] == "K_CMB" and self.freq_hz > K_CMB_MAX_FREQ_HZ:
+            raise ValueError(f"unit: {self.unit} means nothing above 1 THz")
+        return self
+
+
+class Grid(Record):
+    """The Galactic HEALPix grid and the beam that surveys are brought to."""
+
+    nside: Nside = 64
+    fwhm_deg: BeamDeg = Field(default=5.0, alias="beam")
+    trim_deg: AngleDeg = Field(default=3.0, ge=0, alias="trim")
+
+
+class FitSettings(Record):
+    """The choices of section 2.3. The defaults are the paper's."""
+
+    components: int = Field(default=6, ge=1, le=16)
+    step: float = Field(default=1.0, gt=0, le=1)
+    tolerance: float = Field(default=1e-4, gt=0, lt=1)
+    max_iterations: int = Field(default=500, ge=1)
+    common_sky: float = Field(default=0.05, gt=0, lt=1)
+    point_source_fraction: float = Field(default=0.01, ge=0, lt=0.5)
+
+
+class BorrowedColumn(Record):
+    """A column of S taken from a published model where no survey is at hand."""
+
+    model: Literal["gsm2016"] = "gsm2016"
+    freq_hz: FrequencyHz = Field(alias="frequency")
+    listed_at_hz: FrequencyHz | None = Field(default=None, alias="listed_at")
+
+
+class Tier(Record):
+    """Components that are solved for together, at one beam, from the surveys named."""
+
+    fwhm_deg: BeamDeg = Field(alias="beam")
+    surveys: tuple[str, ...] = Field(min_length=1)
+    components: tuple[str, ...] | None = None
+
+
+class HighResolution(Record):
+    """Section 5.3. Tiers are solved in order; one that names no components takes all that are left."""
+
+    nside: Nside
+    tiers: tuple[Tier, ...] = Field(min_length=1)
+    match_fit: bool = True
+    positive: tuple[tuple[FrequencyHz, FrequencyHz], ...] = ()
+
+
+class Recipe(Record):
+    description: str = "A sky model fitted by the method of Zheng et al. (2017)"
+    remove_monopole: bool = True
+    grid: Grid = Grid()
+    fit: FitSettings = FitSettings()
+    surveys: dict[str, Survey]
+    borrowed: tuple[BorrowedColumn, ...] = ()
+    high_resolution: HighResolution | None = None
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if len(self.surveys) <= self.fit.components:
+            raise ValueError(
+                f"fit.components: {self.fit.components} components need more surveys than that, "
+                f"and there are {len(self.surveys)}"
+            )
+        beams = [("grid.beam", self.grid.fwhm_deg, tuple(self.surveys))]
+        if self.high_resolution:
+            if self.high_resolution.nside < self.grid.nside:
+                raise ValueError("high_resolution.nside: it is below grid.nside")
+            beams += [("high_resolution.tiers", t.fwhm_deg, t.surveys) for t in self.high_resolution.tiers]
+        for field, fwhm_deg, names in beams:
+            for name in names:
+                if name not in self.surveys:
+                    raise ValueError(f"{field}: there is no survey {name!r}")
+                if (own_deg := self.surveys[name].fwhm_deg) > fwhm_deg * (1 + 1e-9):
+                    raise ValueError(
+                        f"surveys.{name}.beam: {own_deg:.3g} deg is wider than the {fwhm_deg:.3g} deg "
+                        f"of {field}, and a map cannot be sharpened"
+                    )
+        return self
+
+    @property
+    def surveys_by_frequency(self) -> dict[str, Survey]:
+        """The order of the data's rows, which does not depend on the order in the file."""
+        return dict(sorted(self.surveys.items(), key=lambda entry: (entry[1].freq_hz, entry[0])))

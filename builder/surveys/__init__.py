@@ -1,0 +1,1 @@
+"""From survey files to maps on one grid, with one beam and one unit (section 3)."""

@@ -1,0 +1,140 @@
+"""Section 3: each survey masked, smoothed, trimmed, put on the Galactic grid and converted to MJy/sr."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from builder.errors import BuildError
+from builder.progress import progress
+from builder.recipes.schema import Grid, MapFile, Mask, Survey
+from builder.surveys.readers import read_map
+from model_store import healpix, units
+from model_store.arrays import Bools, Float64
+from model_store.frames import convert_vectors, lonlat_to_vectors, vectors_to_lonlat
+
+# A pixel counts as observed if at least this much of its area, and of the beam about it, was.
+_MIN_COVERAGE = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class SurveyMaps:
+    """The paper's D, transposed, before it is normalised."""
+
+    names: tuple[str, ...]
+    freq_hz: Float64  # (nsurvey,)
+    sky: Float64  # (nsurvey, npix): Galactic RING, MJy/sr, 0 where blank
+    weights: Float64  # (nsurvey, npix): 0 where blank
+    monopole: Float64  # (nsurvey,): the CMB monopole that each map still holds, MJy/sr
+
+    @property
+    def sky_fraction(self) -> Float64:
+        return np.asarray((self.weights > 0).mean(axis=1))
+
+
+def prepare_surveys(
+    surveys: Mapping[str, Survey], paths: Mapping[str, Path], grid: Grid, *, remove_monopole: bool
+) -> SurveyMaps:
+    """Every observed pixel has weight 1, as in the paper."""
+    sky = np.empty((len(surveys), healpix.nside_to_npix(grid.nside)))
+    for row, (name, survey) in enumerate(progress(surveys.items(), "Preparing surveys")):
+        sky[row] = prepare_survey(name, survey, paths[name], grid, remove_monopole=remove_monopole)
+    freq_hz = np.array([survey.freq_hz for survey in surveys.values()])
+    holds_monopole = [survey.has_monopole and not remove_monopole for survey in surveys.values()]
+    weights = np.isfinite(sky).astype(np.float64)
+    monopole = units.blackbody(freq_hz) * holds_monopole
+    return SurveyMaps(tuple(surveys), freq_hz, np.nan_to_num(sky), weights, monopole)
+
+
+def prepare_survey(name: str, survey: Survey, path: Path, grid: Grid, *, remove_monopole: bool) -> Float64:
+    """One survey in MJy/sr on `grid`, NaN where it is blank."""
+    try:
+        sky = regrid(read_map(path, survey), survey, survey.fwhm_deg, grid)
+    except BuildError as error:
+        raise BuildError(f"surveys.{name}.{error}") from error
+    if not np.nan_to_num(sky).any():
+        raise BuildError(f"surveys.{name}: {path} is blank or zero once it is masked and its edges trimmed")
+    sky *= survey.scale * units.unit_to_mjy_sr(survey.unit, survey.freq_hz)
+    if survey.has_monopole:
+        monopole = units.blackbody(survey.freq_hz)
+        if units.BASE_UNITS[survey.unit][0] == "K_CMB":
+            # A thermodynamic temperature holds the monopole as T itself, which is not B(T) / B'(T).
+            sky += monopole - units.T_CMB_K * units.cmb_response(survey.freq_hz)
+        if np.nanmedian(sky) < 0.9 * monopole:
+            raise BuildError(
+                f"surveys.{name}.monopole: the map is fainter than the CMB, so it cannot hold the monopole; "
+                "check this field, unit and scale"
+            )
+        if remove_monopole:
+            sky -= monopole
+    return sky
+
+
+def regrid(sky: Float64, entry: MapFile, fwhm_deg: float, grid: Grid) -> Float64:
+    """A map as `read_map` gives it, with a beam of `fwhm_deg`, brought to `grid`. Blanks are NaN.
+
+    Smoothing the map and its coverage, and dividing them, keeps blanks from bleeding in.
+    """
+    kernel_deg = np.sqrt(max(grid.fwhm_deg**2 - fwhm_deg**2, 0))
+    signal, coverage = np.nan_to_num(sky), np.isfinite(sky).astype(np.float64)
+    # Pixels this small add under 0.3% to the beam, and finer ones would only cost time.
+    ample_nside = max(grid.nside, 2 ** int(np.ceil(np.log2(10 * healpix.pixel_size_deg(1) / grid.fwhm_deg))))
+    if healpix.npix_to_nside(sky.size) > ample_nside:
+        signal, coverage = healpix.degrade(signal, ample_nside), healpix.degrade(coverage, ample_nside)
+    nside = healpix.npix_to_nside(signal.size)
+    for mask in entry.masks:
+        masked = _inside(mask, convert_vectors(healpix.pixel_vectors(nside), entry.frame, mask.frame))
+        signal[masked] = coverage[masked] = 0
+
+    in_place = entry.frame == "galactic" and not any(entry.offset_deg)
+    directions = _directions_in_file(entry, grid.nside)
+
+    def resample(values: Float64) -> Float64:
+        if in_place:
+            return healpix.smooth(values, kernel_deg, nside=grid.nside)
+        return healpix.interpolate(healpix.smooth(values, kernel_deg, nside=2 * ample_nside), directions)
+
+    if coverage.min() == 1:
+        return resample(signal)
+    if not coverage.any():
+        return np.full(directions.shape[1], np.nan)
+    # About its own mean a map has a smaller step at its edges, so it rings less.
+    mean = signal.sum() / coverage.sum()
+    beam_coverage = resample(coverage)
+    area_coverage = healpix.degrade(coverage, min(nside, grid.nside))
+    own_pixels = healpix.vectors_to_pixels(min(nside, grid.nside), directions)
+    gaps = (area_coverage[own_pixels] < _MIN_COVERAGE) | (beam_coverage < _MIN_COVERAGE)
+    beam_coverage[_widen(gaps, grid.trim_deg)] = np.nan
+    return np.asarray(resample(signal - mean * coverage) / beam_coverage + mean)
+
+
+def _directions_in_file(entry: MapFile, nside: int) -> Float64:
+    """Where the file holds the sky of each Galactic pixel, (3, npix)."""
+    directions = convert_vectors(healpix.pixel_vectors(nside), "galactic", entry.frame)
+    if not any(entry.offset_deg):
+        return directions
+    lon_deg, lat_deg = vectors_to_lonlat(directions)
+    return lonlat_to_vectors(lon_deg + entry.offset_deg[0], lat_deg + entry.offset_deg[1])
+
+
+def _inside(mask: Mask, directions: Float64) -> Bools:
+    lon_deg, lat_deg = vectors_to_lonlat(directions)
+    inside = (lat_deg >= mask.latitude_deg[0]) & (lat_deg <= mask.latitude_deg[1])
+    if mask.longitude_deg:
+        west, east = mask.longitude_deg
+        inside &= (lon_deg - west) % 360 <= ((east - west) % 360 or 360)
+    return inside
+
+
+def _widen(gaps: Bools, margin_deg: float) -> Bools:
+    """The gaps, and every pixel within `margin_deg` of their edges."""
+    if not gaps.any() or not margin_deg:
+        return gaps
+    nside = healpix.npix_to_nside(gaps.size)
+    centres = healpix.pixel_vectors(nside).T
+    # The nearest blank centre lies, on average, about a third of a pixel beyond the edge.
+    chord = 2 * np.sin(np.radians(margin_deg + healpix.pixel_size_deg(nside) / 3) / 2)
+    distance, _ = KDTree(centres[gaps]).query(centres, distance_upper_bound=chord)
+    return np.asarray(np.isfinite(distance))
