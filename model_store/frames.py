@@ -41,17 +41,17 @@ def convert_vectors(vectors: Float64, source: Frame, target: Frame) -> Float64:
     if source == target:
         return vectors
     if source == "fk4":
-        vectors = _aberrate(vectors, sign=-1)
+        vectors = aberrate(vectors, -_e_terms())
     vectors = rotation_matrix(source, target) @ vectors
-    return _aberrate(vectors, sign=1) if target == "fk4" else vectors
+    return aberrate(vectors, _e_terms()) if target == "fk4" else vectors
 
 
-def _aberrate(vectors: Float64, *, sign: int) -> Float64:
-    """Add or remove FK4's E-terms, which no rotation can express."""
-    shift = sign * _e_terms()
-    return np.asarray(vectors + shift[:, None] - (shift @ vectors) * vectors)
+def aberrate(vectors: Float64, velocity_over_c: Float64) -> Float64:
+    """Directions as a moving observer sees them, to first order."""
+    return np.asarray(vectors + velocity_over_c[:, None] - (velocity_over_c @ vectors) * vectors)
 
 
 @cache
 def _e_terms() -> Float64:
+    """The part of aberration that FK4 positions keep, which no rotation can express."""
     return np.array(fk4_e_terms(coordinates.FK4().equinox))

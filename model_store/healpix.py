@@ -1,10 +1,14 @@
 """The only module that imports healpy, limited to calls that download nothing.
 
-Maps are RING unless a name says otherwise, and pixels run along the last axis.
+Maps are RING unless a name says otherwise, and pixels run along the last axis. Harmonic transforms use
+ducc0, which unlike healpy lets other threads run meanwhile.
 """
 
-from typing import Literal, TypeAlias, TypeVar
+from functools import cache
+from typing import Any, Literal, TypeAlias, TypeVar
 
+import ducc0
+import erfa
 import healpy as hp
 import numpy as np
 from numpy.typing import NDArray
@@ -69,11 +73,49 @@ def degrade(maps: Floats, nside: int) -> Float64:
 
 
 def interpolation_weights(nside: int, vectors: Float64) -> tuple[Ints, Float64]:
-    """The four pixels around each direction and their bilinear weights, both (4, n)."""
+    """The four pixels around each direction and their bilinear weights, both (4, n).
+
+    Equal to healpy's `get_interp_weights`, which is several times slower and would dominate every rotation.
+    """
     x, y, z = vectors
-    colatitude = np.arctan2(np.sqrt(x * x + y * y), z)
-    pixels, weights = hp.get_interp_weights(nside, colatitude, np.arctan2(y, x))
+    theta, phi = np.arctan2(np.sqrt(x * x + y * y), z), np.arctan2(y, x)
+    ring_theta, ring_start, ring_size, ring_phase, ring_above = _ring_tables(nside)
+    ring = ring_above.take((theta * (2 * nside)).astype(np.int64))
+    ring += theta > ring_theta.take(ring + 1)
+    np.minimum(ring, 4 * nside - 3, out=ring)
+    upper = ring_theta.take(ring)
+    southward = (theta - upper) / (ring_theta.take(ring + 1) - upper)
+
+    turns = phi / (2 * np.pi)
+    pixels, weights = np.empty((4, len(x)), np.int64), np.empty((4, len(x)))
+    for row, rings, share in ((0, ring, 1 - southward), (2, ring + 1, southward)):
+        size, start = ring_size.take(rings), ring_start.take(rings)
+        position = turns * size - ring_phase.take(rings)
+        west = np.floor(position)
+        np.multiply(position - west, share, out=weights[row + 1])
+        np.subtract(share, weights[row + 1], out=weights[row])
+        index = west.astype(np.int64)
+        np.add(index + start, size * (index < 0), out=pixels[row])
+        np.add(index + start + 1, size * (index < -1), out=pixels[row + 1])
+
+    if (polar := np.flatnonzero((southward < 0) | (southward > 1))).size:
+        pixels[:, polar], weights[:, polar] = hp.get_interp_weights(nside, theta[polar], phi[polar])
     return pixels, weights
+
+
+@cache
+def _ring_tables(nside: int) -> tuple[Float64, Ints, Ints, Float64, Ints]:
+    """Per ring: colatitude, first pixel, size and phase. Then rings by colatitude, at most one short."""
+    geometry = _geometry(nside)
+    theta, size = geometry["theta"], geometry["nphi"].astype(np.int64)
+    above = np.searchsorted(theta, np.arange(2 * np.pi * nside + 1) / (2 * nside)) - 1
+    phase = geometry["phi0"] * size / (2 * np.pi)
+    return theta, geometry["ringstart"].astype(np.int64), size, phase, above.clip(0, len(theta) - 2)
+
+
+@cache
+def _geometry(nside: int) -> dict[str, Any]:
+    return dict(ducc0.healpix.Healpix_Base(nside, "RING").sht_info())
 
 
 def interpolate(maps: Floats, vectors: Float64) -> Float64:
@@ -83,11 +125,42 @@ def interpolate(maps: Floats, vectors: Float64) -> Float64:
 
 
 def map_to_alm(sky: Floats, lmax: int, *, iterations: int = 3) -> Complex:
-    return np.asarray(hp.map2alm(np.asarray(sky, dtype=np.float64), lmax=lmax, iter=iterations))
+    """As healpy's `map2alm`: pixel quadrature, refined by transforming what it leaves over."""
+    nside = npix_to_nside(sky.size)
+
+    def quadrature(values: Floats) -> Complex:
+        weighted = np.multiply(values[None], 4 * np.pi / sky.size, dtype=np.float64)
+        return np.asarray(ducc0.sht.adjoint_synthesis(map=weighted, lmax=lmax, spin=0, **_geometry(nside))[0])
+
+    alm = quadrature(sky)
+    for _ in range(iterations):
+        alm += quadrature(sky - alm_to_map(alm, nside))
+    return alm
 
 
 def alm_to_map(alm: Complex, nside: int) -> Float64:
-    return np.asarray(hp.alm2map(np.ascontiguousarray(alm), nside))
+    return np.asarray(ducc0.sht.synthesis(alm=alm[None], lmax=alm_lmax(alm), spin=0, **_geometry(nside))[0])
+
+
+def alm_lmax(alm: Complex) -> int:
+    return int(hp.Alm.getlmax(alm.shape[-1]))
+
+
+def rotate_alm(alm: Complex, rotation: Float64) -> Complex:
+    """The coefficients (..., nalm) of the same sky, in the frame that `rotation` takes vectors to."""
+    if np.allclose(rotation, np.eye(3), rtol=0, atol=1e-12):
+        return alm
+    # Turning the z axis into place leaves a rotation about it, even where Euler angles are degenerate.
+    x, y, z = rotation[:, 2]
+    theta, phi = np.arctan2(np.hypot(x, y), z), np.arctan2(y, x)
+    rest = erfa.ry(theta, erfa.rz(phi, rotation))
+    angles = np.arctan2(rest[1, 0], rest[0, 0]), theta, phi
+    return np.asarray(ducc0.sht.rotate_alm(alm, alm_lmax(alm), *angles))
+
+
+def alm_to_ring_modes(alm: Complex, colatitudes_rad: Float64) -> Complex:
+    """The Fourier coefficients in longitude, (nring, lmax + 1), of one sky on circles of latitude."""
+    return np.asarray(ducc0.sht.alm2leg(alm=alm[None], lmax=alm_lmax(alm), theta=colatitudes_rad)[0])
 
 
 def alm_degrees_and_orders(lmax: int) -> tuple[Ints, Ints]:

@@ -8,7 +8,8 @@ import os
 import re
 import shutil
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -43,6 +44,16 @@ class StoredModel:
     model: SkyModel
     darkest_pixels: Ints
     files: Mapping[str, memoryview]
+    mapped: Mapping[Path, os.stat_result]
+
+    def check_intact(self) -> None:
+        """Mapped bytes follow their file, so one that is overwritten in place must stop being served."""
+        for path, then in self.mapped.items():
+            # A file that was removed or replaced by renaming lives on, unchanged, in the mapping.
+            with suppress(OSError):
+                now = path.stat()
+                if os.path.samestat(now, then) and now.st_mtime_ns != then.st_mtime_ns:
+                    raise StoreError(f"{path} was overwritten while it was being served")
 
     @cached_property
     def spectra(self) -> Spectra:
@@ -63,6 +74,17 @@ def find_stores(models_dir: Path) -> dict[str, Path]:
     }
 
 
+@contextmanager
+def folder_lock(models_dir: Path, *, exclusive: bool) -> Iterator[None]:
+    """Writers hold it alone; a reader that shares it never sees a store half swapped."""
+    descriptor = os.open(models_dir, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH)
+        yield
+    finally:
+        os.close(descriptor)
+
+
 def write_model(model: SkyModel, models_dir: Path, name: str) -> Path:
     """Publish `model` as `<models_dir>/<name>.zarr`. On any failure the previous model stays whole."""
     _check_name(name)
@@ -70,22 +92,20 @@ def write_model(model: SkyModel, models_dir: Path, name: str) -> Path:
     staging = models_dir / f".{name}.staging"
     try:
         models_dir.mkdir(parents=True, exist_ok=True)
-        folder = os.open(models_dir, os.O_RDONLY)
-        try:
-            fcntl.flock(folder, fcntl.LOCK_EX)
+        with folder_lock(models_dir, exclusive=True):
             shutil.rmtree(staging, ignore_errors=True)
-            _write_group(model, staging)
-            for written in staging.rglob("*"):
-                _flush(written)
-            if path.exists():
-                shutil.rmtree(replaced, ignore_errors=True)
-                path.rename(replaced)
-            staging.rename(path)
-            os.fsync(folder)
+            try:
+                _write_group(model, staging)
+                for written in staging.rglob("*"):
+                    _flush(written)
+                if path.exists():
+                    shutil.rmtree(replaced, ignore_errors=True)
+                    path.rename(replaced)
+                staging.rename(path)
+            finally:
+                shutil.rmtree(staging, ignore_errors=True)
+            _flush(models_dir)
             shutil.rmtree(replaced, ignore_errors=True)
-        finally:
-            shutil.rmtree(staging, ignore_errors=True)
-            os.close(folder)
     except OSError as error:
         raise StoreError(f"could not write {path}, so any previous model stands: {error}") from error
     return path
@@ -98,8 +118,11 @@ def open_model(path: Path) -> StoredModel:
     files = {ROOT_FILE: _read(path / ROOT_FILE)}
     root = parse_root(bytes(files[ROOT_FILE]), str(path / ROOT_FILE))
     attributes = root["attributes"]
+    mapped = {}
     for relative, checksum in attributes["checksums"].items():
         files[relative] = _read(path / relative)
+        if isinstance(files[relative].obj, mmap.mmap):
+            mapped[path / relative] = (path / relative).stat()
         if hashlib.sha256(files[relative]).hexdigest() != checksum:
             raise StoreError(f"{path / relative} is truncated or altered: its checksum does not match")
 
@@ -128,7 +151,7 @@ def open_model(path: Path) -> StoredModel:
         smooth=smooth,
         error=error,
     )
-    return StoredModel(name, attributes["version"], model, array("darkest_pixels"), files)
+    return StoredModel(name, attributes["version"], model, array("darkest_pixels"), files, mapped)
 
 
 def parse_root(content: bytes, location: str) -> dict[str, Any]:

@@ -1,0 +1,141 @@
+"""Antenna power patterns."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from model_store import healpix
+from model_store.arrays import Float64
+from model_store.frames import lonlat_to_vectors
+from model_store.units import SPEED_OF_LIGHT_M_S
+
+# The power at one frequency (Hz), towards directions fixed beforehand.
+Pattern: TypeAlias = Callable[[float], Float64]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Beam(ABC):
+    az_deg: float = 0.0
+    alt_deg: float = 90.0
+
+    @property
+    def axis(self) -> Float64:
+        return lonlat_to_vectors(self.az_deg, self.alt_deg)[:, 0]
+
+    @property
+    def is_chromatic(self) -> bool:
+        return True
+
+    @abstractmethod
+    def width_deg(self, freq_hz: Float64) -> Float64:
+        """The width of the narrowest lobe, which sets how finely the pattern must be sampled."""
+
+    def reach_deg(self, widest_deg: float) -> float:
+        """The angle from the axis past which there is no power, when no lobe is wider than `widest_deg`."""
+        return 90.0
+
+    @abstractmethod
+    def towards(self, vectors: Float64) -> Pattern:
+        """The pattern at local directions (3, n), all within reach."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class GaussianBeam(Beam):
+    """Gaussian in the angle from the axis. With `reference_hz`, its width scales as the wavelength."""
+
+    fwhm_deg: float
+    reference_hz: float | None = None
+
+    @property
+    def is_chromatic(self) -> bool:
+        return self.reference_hz is not None
+
+    def width_deg(self, freq_hz: Float64) -> Float64:
+        return self.fwhm_deg * (self.reference_hz or freq_hz) / freq_hz
+
+    def reach_deg(self, widest_deg: float) -> float:
+        return min(4 * widest_deg, 180.0)
+
+    def towards(self, vectors: Float64) -> Pattern:
+        exponent = -4 * np.log(2) * np.degrees(np.arccos((self.axis @ vectors).clip(-1, 1))) ** 2
+        return lambda freq_hz: np.exp(exponent / self.width_deg(np.array(freq_hz)) ** 2)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class AiryBeam(Beam):
+    """A uniformly lit circular aperture."""
+
+    diameter_m: float
+
+    def width_deg(self, freq_hz: Float64) -> Float64:
+        return np.degrees(1.029 * SPEED_OF_LIGHT_M_S / freq_hz / self.diameter_m)
+
+    def towards(self, vectors: Float64) -> Pattern:
+        from scipy.special import j1
+
+        sine = np.sqrt(np.maximum(1 - (self.axis @ vectors) ** 2, 1e-30))
+
+        def pattern(freq_hz: float) -> Float64:
+            x = (np.pi * self.diameter_m * freq_hz / SPEED_OF_LIGHT_M_S) * sine
+            return np.asarray((2 * j1(x) / x) ** 2)
+
+        return pattern
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class DipoleBeam(Beam):
+    """A short horizontal dipole, at right angles to `az_deg`, in front of a conducting plane.
+
+    Without `height_m` it stands a quarter of a wavelength from the plane at every frequency.
+    """
+
+    height_m: float | None = None
+
+    @property
+    def is_chromatic(self) -> bool:
+        return self.height_m is not None
+
+    def width_deg(self, freq_hz: Float64) -> Float64:
+        return np.degrees(1 / (4 * self._height_wavelengths(freq_hz)))
+
+    def towards(self, vectors: Float64) -> Pattern:
+        element = 1 - (lonlat_to_vectors(self.az_deg + 90, 0)[:, 0] @ vectors) ** 2
+        phase = 2 * np.pi * self.axis @ vectors
+        return lambda freq_hz: element * np.sin(phase * self._height_wavelengths(np.array(freq_hz))) ** 2
+
+    def _height_wavelengths(self, freq_hz: Float64) -> Float64:
+        if self.height_m is None:
+            return np.full_like(freq_hz, 0.25)
+        return self.height_m * freq_hz / SPEED_OF_LIGHT_M_S
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class HealpixBeam(Beam):
+    """RING maps of power, with the zenith at the north pole and longitude as azimuth; linear between them."""
+
+    maps: Float64  # (nbeam, npix)
+    freq_hz: Float64  # (nbeam,), increasing; unused when there is one map
+
+    @property
+    def is_chromatic(self) -> bool:
+        return len(self.maps) > 1
+
+    def width_deg(self, freq_hz: Float64) -> Float64:
+        return np.full_like(freq_hz, 3 * healpix.pixel_size_deg(healpix.npix_to_nside(self.maps.shape[1])))
+
+    def reach_deg(self, widest_deg: float) -> float:
+        return 180.0
+
+    def towards(self, vectors: Float64) -> Pattern:
+        pixels, weights = healpix.interpolation_weights(healpix.npix_to_nside(self.maps.shape[1]), vectors)
+        last = len(self.maps) - 1
+
+        def pattern(freq_hz: float) -> Float64:
+            position = float(np.interp(freq_hz, self.freq_hz, range(last + 1))) if last else 0.0
+            lower, upper = (self.maps[min(int(position) + step, last)].take(pixels) for step in (0, 1))
+            return np.asarray(np.einsum("kn,kn->n", lower + position % 1 * (upper - lower), weights))
+
+        return pattern

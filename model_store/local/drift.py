@@ -1,0 +1,133 @@
+"""Antenna temperature as the sky turns through a fixed beam.
+
+The beam is laid on circles of declination. Along each, the Earth's rotation is a convolution, so one Fourier
+transform of the beam gives the answer at every sidereal time.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import ducc0
+import numpy as np
+
+from model_store import healpix
+from model_store.arrays import Complex, Float64, Ints
+from model_store.errors import QueryError
+from model_store.frames import Frame, rotation_matrix
+from model_store.local import earth
+from model_store.local.beams import Beam
+from model_store.weights import Weights
+
+_FEWEST_RINGS, _MOST_RINGS = 256, 2048
+_RINGS_PER_LOBE = 3.5
+NARROWEST_BEAM_DEG = _RINGS_PER_LOBE * 180 / _MOST_RINGS
+
+_POINTS_PER_BLOCK = 1 << 16
+_TIMES_PER_BLOCK = 1024
+# Preparing a grid takes about as long as laying this many beams on it.
+_SETUP_COST_IN_BEAMS = 64
+
+
+@dataclass(frozen=True, eq=False)
+class DriftScan:
+    """`meridian_rad` is the meridian's longitude at each time, on the equator of `epoch_days` or J2000."""
+
+    site_lat_deg: float
+    horizon_deg: float
+    beam: Beam
+    freq_hz: Float64
+    meridian_rad: Float64
+    epoch_days: Float64 | None = None
+
+    @cached_property
+    def channels_by_rings(self) -> dict[int, Ints]:
+        """Channels grouped by how many rings resolve their beam, which depends on no other channel."""
+        width_deg = self.beam.width_deg(self.freq_hz)
+        if width_deg.min() < NARROWEST_BEAM_DEG:
+            raise QueryError(
+                f"beam: it has a lobe {width_deg.min():.3g} degrees wide, but a drift scan resolves no "
+                f"less than {NARROWEST_BEAM_DEG:.2f}; for so narrow a beam, use /v1/spectra along its track"
+            )
+        rings = 2 ** np.ceil(np.log2(np.maximum(_RINGS_PER_LOBE * 180 / width_deg, _FEWEST_RINGS)))
+        return {int(count): np.flatnonzero(rings == count) for count in np.unique(rings)}
+
+    @property
+    def beam_samples(self) -> int:
+        """How many beam values the scan evaluates at most, which is what its time goes on."""
+        epochs = 1 if self.epoch_days is None else len(np.unique(self.epoch_days))
+        return epochs * sum(
+            2 * rings**2 * (_SETUP_COST_IN_BEAMS + (len(channels) if self.beam.is_chromatic else 1))
+            for rings, channels in self.channels_by_rings.items()
+        )
+
+    def scratch_bytes(self, ncomp: int) -> int:
+        rings, nfreq = max(self.channels_by_rings), len(self.freq_hz)
+        modes = 16 * rings * (ncomp * rings + 3 * nfreq + 3 * _TIMES_PER_BLOCK)
+        return modes + 400 * _POINTS_PER_BLOCK + 8 * nfreq * (len(self.meridian_rad) + 3 * _TIMES_PER_BLOCK)
+
+    def temperatures(self, alm_by_rings: Mapping[int, Complex], frame: Frame, weights: Weights) -> Float64:
+        """The scan (ntime, nfreq), from the components' coefficients below each group's ring count."""
+        result = np.empty((len(self.meridian_rad), len(self.freq_hz)))
+        for to_equator, times in self._epochs():
+            for rings, channels in self.channels_by_rings.items():
+                alm = healpix.rotate_alm(alm_by_rings[rings], to_equator @ rotation_matrix(frame, "icrs"))
+                modes = self._modes(alm, rings, self.freq_hz[channels], weights.components[channels])
+                for block in np.array_split(times, -(-len(times) // _TIMES_PER_BLOCK)):
+                    turns = np.exp(1j * np.outer(self.meridian_rad[block], np.arange(modes.shape[1])))
+                    result[np.ix_(block, channels)] = (turns @ modes.T).real + weights.offsets[channels]
+        return result
+
+    def _epochs(self) -> Iterator[tuple[Float64, Ints]]:
+        if self.epoch_days is None:
+            yield np.eye(3), np.arange(len(self.meridian_rad))
+        else:
+            for day in np.unique(self.epoch_days):
+                yield earth.icrs_to_equator_of_date(day), np.flatnonzero(self.epoch_days == day)
+
+    def _modes(self, alm: Complex, rings: int, freq_hz: Float64, weights: Float64) -> Complex:
+        """Fourier coefficients (nfreq, nmode) of the scan against the meridian's longitude."""
+        from scipy.fft import rfft
+
+        nmode = healpix.alm_lmax(alm) + 1
+        modes, power = np.zeros((len(freq_hz), nmode), complex), np.zeros(len(freq_hz))
+        count = len(freq_hz) if self.beam.is_chromatic else 1
+        sharing = [slice(row, row + 1) for row in range(count)] if count > 1 else [slice(None)]
+        reach_deg = self.beam.reach_deg(float(self.beam.width_deg(freq_hz).max()))
+
+        for colatitudes, seen, vectors, area in self._visible_blocks(rings, reach_deg):
+            sky = np.array([healpix.alm_to_ring_modes(component, colatitudes).T for component in alm])
+            pattern, grid = self.beam.towards(vectors), np.zeros((len(colatitudes), 2 * rings))
+            for rows in sharing:
+                grid.ravel()[seen] = pattern(float(freq_hz[rows][0])) * area
+                beam_modes = np.ascontiguousarray(rfft(grid)[:, :nmode].T)
+                modes[rows] += weights[rows] @ np.vecdot(beam_modes, sky)
+                power[rows] += beam_modes[0].real.sum()
+
+        if power.min() <= 0:
+            raise QueryError("beam: it has no power above the horizon; raise alt or lower horizon")
+        modes[:, 1:] *= 2
+        modes /= power[:, None]
+        return modes
+
+    def _visible_blocks(
+        self, rings: int, reach_deg: float
+    ) -> Iterator[tuple[Float64, Ints, Float64, Float64]]:
+        """Blocks of rings: colatitudes, then the index, local vector and visible area of each lit point."""
+        step = np.pi / rings
+        colatitudes, longitudes = (np.arange(rings) + 0.5) * step, np.arange(2 * rings) * step
+        ring_area = ducc0.sht.get_gridweights("F1", rings)
+        to_equator = earth.local_to_equator(self.site_lat_deg)
+        axis_colatitude = np.arccos((to_equator @ self.beam.axis)[2].clip(-1, 1))
+        near = np.flatnonzero(np.abs(colatitudes - axis_colatitude) <= np.radians(reach_deg))
+
+        for block in np.array_split(near, -(-len(near) * 2 * rings // _POINTS_PER_BLOCK)):
+            sine, cosine = np.sin(colatitudes[block, None]), np.cos(colatitudes[block, None])
+            x, y, z = np.broadcast_arrays(sine * np.cos(longitudes), sine * np.sin(longitudes), cosine)
+            vectors = to_equator.T @ np.stack([x.ravel(), y.ravel(), z.ravel()])
+            # A cell that the horizon crosses counts in proportion.
+            above = (np.arcsin(vectors[2].clip(-1, 1)) - np.radians(self.horizon_deg)) / step + 0.5
+            seen = np.flatnonzero((above > 0) & (self.beam.axis @ vectors >= np.cos(np.radians(reach_deg))))
+            if seen.size:
+                area = np.minimum(above[seen], 1) * ring_area[block][seen // (2 * rings)]
+                yield colatitudes[block], seen, vectors[:, seen], area

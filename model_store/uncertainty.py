@@ -1,0 +1,19 @@
+"""A model's 1-sigma error at any direction and frequency."""
+
+import numpy as np
+
+from model_store.arrays import Float64
+from model_store.model import ErrorModel
+from model_store.weights import bracket
+
+
+def fraction_weights(error: ErrorModel, freq_hz: Float64) -> Float64:
+    """Weights (nfreq, nnode) that turn the maps of fractional error into those at `freq_hz`."""
+    below, onward = bracket(error.freq_hz, freq_hz)
+    weights, rows = np.zeros((len(freq_hz), len(error.freq_hz))), np.arange(len(freq_hz))
+    weights[rows, below], weights[rows, below + 1] = 1 - onward, onward
+    return weights
+
+
+def floor_mjy_sr(error: ErrorModel, freq_hz: Float64) -> Float64:
+    return np.exp(np.interp(np.log(freq_hz), np.log(error.freq_hz), np.log(error.floor)))
