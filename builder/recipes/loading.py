@@ -1,5 +1,6 @@
 """Reading a recipe, and the recipes that it extends, from TOML."""
 
+import re
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from pydantic import ValidationError
 
 from builder.errors import BuildError
 from builder.recipes.schema import Recipe
+from model_store.metadata import MODEL_NAME_PATTERN
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 
@@ -24,18 +26,31 @@ class LoadedRecipe:
     name: str
     recipe: Recipe
     folders: tuple[Path, ...]  # of the user's recipe files, beside which their surveys may lie
+    shareable_table: Table  # the recipe in full, less its folders and addresses, which may be private
 
 
-def load_recipe(name_or_path: str) -> LoadedRecipe:
-    """A built-in recipe by name, or a TOML file. The model takes the file's name."""
+def load_recipe(name_or_path: str, *, name: str | None = None) -> LoadedRecipe:
+    """A built-in recipe by name, or a TOML file. Unless `name` is given, the model takes the file's."""
     path = _find(name_or_path, Path())
     table, chain = _read_with_ancestors(path, ())
     try:
         recipe = Recipe.model_validate(table)
     except ValidationError as error:
         raise BuildError(f"{path} has mistakes:\n{_describe(error)}") from error
+    name = name or path.stem
+    if not re.fullmatch(MODEL_NAME_PATTERN, name):
+        raise BuildError(
+            f"{name!r} cannot name a model: give --name up to 48 letters, digits, '.', '_' and '-'"
+        )
     folders = tuple(file.parent for file in chain if file not in BUILT_IN.values())
-    return LoadedRecipe(path.stem, recipe, folders)
+    return LoadedRecipe(name, recipe, folders, _without_locations(table))
+
+
+def _without_locations(table: Table) -> Table:
+    kept = {
+        key: _without_locations(v) if isinstance(v, dict) else v for key, v in table.items() if key != "url"
+    }
+    return kept | {"file": Path(kept["file"]).name} if isinstance(kept.get("file"), str) else kept
 
 
 def _find(name_or_path: str, folder: Path) -> Path:

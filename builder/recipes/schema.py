@@ -97,10 +97,10 @@ class BorrowedColumn(Record):
 
 
 class Tier(Record):
-    """Components that are solved for together, at one beam, from the surveys named."""
+    """Components that are solved for together at one beam; by default, from every survey that sharp."""
 
     fwhm_deg: BeamDeg = Field(alias="beam")
-    surveys: tuple[str, ...] = Field(min_length=1)
+    surveys: tuple[str, ...] | None = Field(default=None, min_length=1)
     components: tuple[str, ...] | None = None
 
 
@@ -133,12 +133,17 @@ class Recipe(Record):
         if self.high_resolution:
             if self.high_resolution.nside < self.grid.nside:
                 raise ValueError("high_resolution.nside: it is below grid.nside")
-            beams += [("high_resolution.tiers", t.fwhm_deg, t.surveys) for t in self.high_resolution.tiers]
+            for tier in self.high_resolution.tiers:
+                if tier.fwhm_deg >= self.grid.fwhm_deg or not self.surveys_of(tier):
+                    raise ValueError(
+                        "high_resolution.tiers: a beam must lie between a survey's and grid.beam"
+                    )
+                beams.append(("high_resolution.tiers", tier.fwhm_deg, self.surveys_of(tier)))
         for field, fwhm_deg, names in beams:
             for name in names:
                 if name not in self.surveys:
                     raise ValueError(f"{field}: there is no survey {name!r}")
-                if (own_deg := self.surveys[name].fwhm_deg) > fwhm_deg * (1 + 1e-9):
+                if (own_deg := self.surveys[name].fwhm_deg) > fwhm_deg:
                     raise ValueError(
                         f"surveys.{name}.beam: {own_deg:.3g} deg is wider than the {fwhm_deg:.3g} deg "
                         f"of {field}, and a map cannot be sharpened"
@@ -149,3 +154,9 @@ class Recipe(Record):
     def surveys_by_frequency(self) -> dict[str, Survey]:
         """The order of the data's rows, which does not depend on the order in the file."""
         return dict(sorted(self.surveys.items(), key=lambda entry: (entry[1].freq_hz, entry[0])))
+
+    def surveys_of(self, tier: Tier) -> tuple[str, ...]:
+        sharp = (
+            name for name, survey in self.surveys_by_frequency.items() if survey.fwhm_deg <= tier.fwhm_deg
+        )
+        return tier.surveys or tuple(sharp)

@@ -17,15 +17,15 @@ _FREQUENCY_RANGE_HZ = (1e5, 1e14)
 def _quantity(text: object, unit: str, example: str) -> float:
     try:
         if isinstance(text, str):
-            return float(Quantity(text).to_value(unit))
+            # Twelve digits undo the conversion's rounding, so that "60 arcmin" equals "1 deg".
+            return float(f"{Quantity(text).to_value(unit):.12g}")
     except (TypeError, ValueError):
         pass
     raise ValueError(f'{text!r} is not understood: write a number and its unit in quotes, like "{example}"')
 
 
 def _frequency_hz(text: object) -> float:
-    # Twelve digits undo the rounding of the conversion, so that "22.8 GHz" is exactly 22.8e9.
-    freq_hz = float(f"{_quantity(text, 'Hz', '408 MHz'):.12g}")
+    freq_hz = _quantity(text, "Hz", "408 MHz")
     if not _FREQUENCY_RANGE_HZ[0] <= freq_hz <= _FREQUENCY_RANGE_HZ[1]:
         raise ValueError(f"{text!r} is outside 100 kHz to 100 THz; units are case-sensitive (MHz, GHz)")
     return freq_hz

@@ -48,6 +48,6 @@ def image_to_healpix(image: Float64, header: Header, frame: Frame) -> Float64:
 
 
 def _pixels_per_turn(scale_deg: float) -> float:
-    """Headers round their pixel size, which would leave a blank sliver where an all-sky image meets itself."""
+    """Headers round their pixel size, which would leave a sliver blank where an image meets itself."""
     count = 360 / scale_deg
     return round(count) if abs(count - round(count)) < 0.05 else count

@@ -15,7 +15,7 @@ from model_store import healpix, units
 from model_store.arrays import Bools, Float64
 from model_store.frames import convert_vectors, lonlat_to_vectors, vectors_to_lonlat
 
-# A pixel counts as observed if at least this much of its area, and of the beam about it, was.
+# The edge of a survey is where half the beam is on it. Holes much smaller than the beam have no edge.
 _MIN_COVERAGE = 0.5
 
 
@@ -79,8 +79,8 @@ def regrid(sky: Float64, entry: MapFile, fwhm_deg: float, grid: Grid) -> Float64
     """
     kernel_deg = np.sqrt(max(grid.fwhm_deg**2 - fwhm_deg**2, 0))
     signal, coverage = np.nan_to_num(sky), np.isfinite(sky).astype(np.float64)
-    # Pixels this small add under 0.3% to the beam, and finer ones would only cost time.
-    ample_nside = max(grid.nside, 2 ** int(np.ceil(np.log2(10 * healpix.pixel_size_deg(1) / grid.fwhm_deg))))
+    # Finer pixels would change the beam by under 2% and cost far more time.
+    ample_nside = max(grid.nside, min(2 * grid.nside, 256))
     if healpix.npix_to_nside(sky.size) > ample_nside:
         signal, coverage = healpix.degrade(signal, ample_nside), healpix.degrade(coverage, ample_nside)
     nside = healpix.npix_to_nside(signal.size)
@@ -103,10 +103,7 @@ def regrid(sky: Float64, entry: MapFile, fwhm_deg: float, grid: Grid) -> Float64
     # About its own mean a map has a smaller step at its edges, so it rings less.
     mean = signal.sum() / coverage.sum()
     beam_coverage = resample(coverage)
-    area_coverage = healpix.degrade(coverage, min(nside, grid.nside))
-    own_pixels = healpix.vectors_to_pixels(min(nside, grid.nside), directions)
-    gaps = (area_coverage[own_pixels] < _MIN_COVERAGE) | (beam_coverage < _MIN_COVERAGE)
-    beam_coverage[_widen(gaps, grid.trim_deg)] = np.nan
+    beam_coverage[_widen(beam_coverage < _MIN_COVERAGE, grid.trim_deg)] = np.nan
     return np.asarray(resample(signal - mean * coverage) / beam_coverage + mean)
 
 

@@ -1,0 +1,1 @@
+"""Published models, converted to the store format with their numbers unchanged."""
