@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import platformdirs
 
 from model_store.arrays import Ints
 from model_store.errors import StoreError
@@ -26,7 +25,6 @@ from model_store.trust import find_darkest_pixels
 from model_store.weights import Spectra
 
 FORMAT_VERSION = 1
-BUNDLED_MODELS = Path(__file__).parent / "bundled"
 ROOT_FILE = "zarr.json"
 
 # Larger files are mapped, so that worker processes share one copy.
@@ -60,10 +58,6 @@ class StoredModel:
         return Spectra(self.model)
 
 
-def default_models_dir() -> Path:
-    return platformdirs.user_data_path("gsm") / "models"
-
-
 def find_stores(models_dir: Path) -> dict[str, Path]:
     """The stores in a folder, by model name."""
     # A write that was killed between its two renames leaves the previous model under its set-aside name.
@@ -87,15 +81,23 @@ def folder_lock(models_dir: Path, *, exclusive: bool) -> Iterator[None]:
 
 def write_model(model: SkyModel, models_dir: Path, name: str) -> Path:
     """Publish `model` as `<models_dir>/<name>.zarr`. On any failure the previous model stays whole."""
+    with publishing(models_dir, name) as staging:
+        _write_group(model, staging)
+    return models_dir / staging.name
+
+
+@contextmanager
+def publishing(models_dir: Path, name: str) -> Iterator[Path]:
+    """A path to build a store at, which takes the place of `<name>.zarr` if the block ends well."""
     _check_name(name)
     path, replaced = models_dir / f"{name}{_SUFFIX}", models_dir / f"{name}{_REPLACED_SUFFIX}"
-    staging = models_dir / f".{name}.staging"
+    staging = models_dir / ".staging" / path.name
     try:
         models_dir.mkdir(parents=True, exist_ok=True)
         with folder_lock(models_dir, exclusive=True):
-            shutil.rmtree(staging, ignore_errors=True)
+            shutil.rmtree(staging.parent, ignore_errors=True)
             try:
-                _write_group(model, staging)
+                yield staging
                 for written in staging.rglob("*"):
                     _flush(written)
                 if path.exists():
@@ -103,12 +105,11 @@ def write_model(model: SkyModel, models_dir: Path, name: str) -> Path:
                     path.rename(replaced)
                 staging.rename(path)
             finally:
-                shutil.rmtree(staging, ignore_errors=True)
+                shutil.rmtree(staging.parent, ignore_errors=True)
             _flush(models_dir)
             shutil.rmtree(replaced, ignore_errors=True)
     except OSError as error:
         raise StoreError(f"could not write {path}, so any previous model stands: {error}") from error
-    return path
 
 
 def open_model(path: Path) -> StoredModel:
