@@ -49,7 +49,8 @@ def _import(arguments: argparse.Namespace) -> None:
 
 def _report(arguments: argparse.Namespace) -> None:
     from builder.report.writing import write_report
-    from model_store.store import BUNDLED_MODELS, find_stores, open_model
+    from model_store.folders import BUNDLED_MODELS
+    from model_store.store import find_stores, open_model
 
     stores = find_stores(BUNDLED_MODELS) | find_stores(_models_dir(arguments))
     if arguments.model not in stores:
@@ -64,7 +65,7 @@ def _publish(model: "SkyModel", name: str, arguments: argparse.Namespace) -> Non
 
 
 def _models_dir(arguments: argparse.Namespace) -> Path:
-    from model_store.store import default_models_dir
+    from model_store.folders import default_models_dir
 
     return arguments.models or default_models_dir()
 

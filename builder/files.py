@@ -5,15 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import platformdirs
 import pooch
 
 from builder.errors import BuildError
 from builder.recipes.schema import DataFile
-
-
-def downloads_dir() -> Path:
-    return platformdirs.user_cache_path("gsm") / "downloads"
+from model_store.folders import default_cache_dir
 
 
 def file_sha256(path: Path) -> str:
@@ -55,11 +51,9 @@ class FileFinder:
 def _download(label: str, entry: DataFile) -> Path:
     # Pooch checks the hash before it moves a download into place, so the cache holds only whole files.
     address_id = hashlib.sha256(str(entry.url).encode()).hexdigest()[:12]
-    name = Path(entry.file).name
+    name, folder = Path(entry.file).name, default_cache_dir() / "downloads" / address_id
     try:
-        return Path(
-            pooch.retrieve(entry.url, entry.sha256, name, downloads_dir() / address_id, progressbar=True)
-        )
+        return Path(pooch.retrieve(entry.url, entry.sha256, name, folder, progressbar=True))
     except (OSError, ValueError) as error:
         raise BuildError(
             f"{label}: could not download {entry.url}: {error}\n"

@@ -76,8 +76,8 @@ def _fit(data: SurveyMaps, settings: FitSettings) -> Fit:
     """The fit, refused if it would leave part of the sky undetermined or has not converged."""
     if (thin := (data.weights > 0).sum(axis=0) < settings.components).any():
         raise BuildError(
-            f"fit.components: {thin.sum()} of {thin.size} pixels are seen by fewer than {settings.components} "
-            "surveys, so the model would be a guess there; lower it or add surveys that cover them"
+            f"fit.components: {thin.mean():.2%} of the sky is seen by fewer than {settings.components} "
+            "surveys, so the model would be a guess there; lower it or add surveys that cover it"
         )
     log.info("Fitting %d components to %d surveys", settings.components, len(data.names))
     fit = fit_sky(data.sky, data.weights, settings)
@@ -155,10 +155,10 @@ def _provenance(
         "point_source_pixels": int(fit.point_sources.sum()),
     }
     if borrowed:
+        frequencies = ", ".join(format_frequency(column.freq_hz) for column in borrowed)
         provenance["borrowed"] = (
-            f"The columns of S at {', '.join(format_frequency(column.freq_hz) for column in borrowed)} are not "
-            "fitted to surveys: they regress GSM2016's prediction on this model's maps. They took part in the "
-            "blind separation and in the fits of physical parameters."
+            f"The columns of S at {frequencies} are not fitted to surveys: they regress GSM2016's prediction "
+            "on this model's maps. They took part in the blind separation and in the physical fits."
         )
     return provenance | {"recipe": loaded.shareable_table}
 
@@ -166,8 +166,8 @@ def _provenance(
 def _accuracy(data: SurveyMaps, recipe: Recipe) -> dict[str, Any]:
     log.info("Leaving out each survey in turn")
     return {
-        "method": f"RMS difference over the survey's RMS, at {recipe.grid.fwhm_deg:g} degrees, with point sources "
-        "masked and linear interpolation (Zheng et al. 2017, section 4.2)",
+        "method": f"RMS difference over the survey's RMS, at {recipe.grid.fwhm_deg:g} degrees, with point "
+        "sources masked and linear interpolation (Zheng et al. 2017, section 4.2)",
         "surveys": [entry.model_dump() for entry in survey_errors(data, recipe.fit)],
         "median_by_component_count": errors_by_component_count(data, recipe.fit),
     }

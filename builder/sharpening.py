@@ -18,6 +18,8 @@ from model_store.arrays import Bools, Float64
 _FLOOR_OF_DARKEST = 0.5
 # Where the coarse fit itself reaches zero, the floor is this fraction of its median instead.
 _FLOOR_OF_MEDIAN = 0.01
+# Matching the coarse fit and raising dark pixels each undo a little of the other, so they take turns.
+_ALTERNATIONS = 3
 
 
 def sharpen(
@@ -50,11 +52,14 @@ def sharpen(
         maps[free] = high_resolution.solve_detail(known, intensities, surveys, free)
         beams_deg[free] = tier.fwhm_deg
 
-    if settings.match_fit:
+    if not settings.match_fit:
+        return _keep_positive(maps, knots, settings), beams_deg
+    for _ in range(_ALTERNATIONS):
         for row in np.flatnonzero(beams_deg < coarse_deg):
             kernel_deg = np.sqrt(coarse_deg**2 - beams_deg[row] ** 2)
-            maps[row] = high_resolution.match_coarse(maps[row], coarse[row], kernel_deg)
-    return _keep_positive(maps, knots, settings), beams_deg
+            maps[row] = high_resolution.match_coarse(maps[row], coarse[row], kernel_deg, rounds=2)
+        maps = _keep_positive(maps, knots, settings)
+    return maps, beams_deg
 
 
 def _free_components(tier: Tier, names: tuple[str, ...], *, unsolved: Bools) -> Bools:
@@ -69,7 +74,7 @@ def _free_components(tier: Tier, names: tuple[str, ...], *, unsolved: Bools) -> 
 
 
 def _keep_positive(maps: Float64, knots: Knots, settings: HighResolution) -> Float64:
-    """A sky that is positive at the ends of a range and at the knots inside it is positive all through it."""
+    """A sky that is positive at the ends of a range and at the knots inside it is positive throughout."""
     if not settings.positive:
         return maps
     inside = [f for f in knots.freq_hz if any(min(ends) <= f <= max(ends) for ends in settings.positive)]

@@ -21,7 +21,7 @@ _MIN_CMB_ISOTROPY = 0.5
 
 
 def name_components(factors: Factors, freq_hz: Float64) -> tuple[tuple[str, ...], Factors]:
-    """Names, and the factors reordered to match. Components that fit none are `other`, `other_2` and so on."""
+    """Names, and the factors reordered to match. Those that fit none are `other`, `other_2` and so on."""
     outside = off_plane(factors.maps.shape[1])
     far, near = factors.maps[:, outside], factors.maps[:, ~outside]
     is_isotropic = far.std(axis=1) > _MIN_CMB_ISOTROPY * near.std(axis=1)

@@ -36,6 +36,8 @@ def separate(factors: Factors, freq_hz: Float64) -> Factors:
     wanted = min(len(maps) - 1, max(2, len(maps) - len(ranges)))
     psi, found = _find_compact_spectra(spectra, wanted)
     maps, spectra = _change_basis(maps, spectra, psi)
+    is_radio = freq_hz < _RADIO_BELOW_HZ
+    maps, spectra = _change_basis(maps, spectra, _confine_to_radio(spectra, found, is_radio))
 
     in_cmb_range = _power_within(spectra[:found], (freq_hz > _CMB_RANGE_HZ[0]) & (freq_hz < _CMB_RANGE_HZ[1]))
     cmb = _find_cmb(maps, np.flatnonzero(in_cmb_range > 0.5))
@@ -46,7 +48,7 @@ def separate(factors: Factors, freq_hz: Float64) -> Factors:
     )
     if cmb is not None:
         maps, spectra = _change_basis(maps, spectra, _remove_cmb_from_foregrounds(maps, cmb))
-    radio = np.flatnonzero(_power_within(spectra, freq_hz < _RADIO_BELOW_HZ) > 0.5)
+    radio = np.flatnonzero(_power_within(spectra, is_radio) > 0.5)
     maps[radio], spectra[radio] = principal_modes(maps[radio], spectra[radio])
 
     # The CMB has no mean to take a sign from, so it takes that of its spectrum.
@@ -58,7 +60,7 @@ def separate(factors: Factors, freq_hz: Float64) -> Factors:
 
 
 def principal_modes(maps: Float64, spectra: Float64) -> tuple[Float64, Float64]:
-    """The same product as orthogonal maps of unit RMS and orthogonal spectra, strongest first (section 4.1)."""
+    """The same product as orthogonal maps of unit RMS and their spectra, strongest first (section 4.1)."""
     basis, triangle = np.linalg.qr(maps.T)
     rotation, strengths, directions = np.linalg.svd(triangle @ spectra, full_matrices=False)
     modes = (basis @ rotation).T
@@ -81,7 +83,7 @@ def _power_within(spectra: Float64, inside: Bools) -> Float64:
 
 
 def _find_compact_spectra(spectra: Float64, wanted: int) -> tuple[Float64, int]:
-    """A rotation whose first rows give spectra of compact support, and how many there are (up to `wanted`)."""
+    """A rotation whose first rows give spectra of compact support, and how many (up to `wanted`)."""
     psi = np.eye(len(spectra))
     for found in range(wanted):
         rotation = _most_compact(psi[found:] @ spectra)
@@ -102,6 +104,20 @@ def _most_compact(spectra: Float64) -> Float64 | None:
             if weakest.min() < threshold:
                 return np.asarray(vectors[weakest.argmin()].T)
     return None
+
+
+def _confine_to_radio(spectra: Float64, found: int, is_radio: Bools) -> Float64:
+    """The rotation that gives the compact radio spectra the least power above the radio.
+
+    The search stops at the first range that passes, which can reach into the microwaves and so hand part
+    of the free-free emission to synchrotron.
+    """
+    radio = np.flatnonzero(_power_within(spectra[:found], is_radio) > 0.5)
+    rows = np.append(radio, np.arange(found, len(spectra)))
+    inside = spectra[rows][:, is_radio]
+    psi = np.eye(len(spectra))
+    psi[np.ix_(rows, rows)] = np.linalg.eigh(inside @ inside.T).eigenvectors[:, ::-1].T
+    return psi
 
 
 def _find_cmb(maps: Float64, candidates: np.ndarray) -> int | None:
@@ -145,4 +161,4 @@ def _dominate_ranges(spectra: Float64, ranges: list[Bools]) -> Float64:
     # Ordering the spare spectra by mean frequency makes them independent of the basis too.
     leftover = spare @ white
     spare = np.linalg.eigh(leftover * np.arange(white.shape[1]) @ leftover.T).eigenvectors.T @ spare
-    return np.vstack([chosen, spare]) @ whitening
+    return np.asarray(np.vstack([chosen, spare]) @ whitening)

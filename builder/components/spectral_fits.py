@@ -109,6 +109,6 @@ def _best_fit(law: Law, freq_hz: Float64, observed: Float64) -> tuple[dict[str, 
     if law.shape is None:
         return at(np.nan)
     search = minimize_scalar(
-        lambda t: np.square(at(t)[1]).sum(), bounds=_TEMPERATURE_RANGE_K, method="bounded"
+        lambda t: np.square(at(t)[1]).sum(), bounds=_TEMPERATURE_RANGE_K, args=(), method="bounded"
     )
     return at(float(search.x))

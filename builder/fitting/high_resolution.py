@@ -15,7 +15,6 @@ from model_store.arrays import Bools, Float64, Floats
 # How far a survey's fine detail is trusted, as a fraction of its RMS, against detail as strong as a
 # component's own RMS. It keeps a component that the sharp surveys barely see from amplifying their noise.
 DETAIL_NOISE = 0.05
-_MATCHING_ROUNDS = 4
 
 
 def upsample(maps: Floats, nside: int) -> Float64:
@@ -44,16 +43,16 @@ def solve_detail(
     return solved
 
 
-def match_coarse(sharp: Floats, coarse: Floats, kernel_deg: float) -> Float64:
+def match_coarse(sharp: Floats, coarse: Floats, kernel_deg: float, *, rounds: int = 4) -> Float64:
     """One sharp map, changed at large scales so that smoothing it by `kernel_deg` gives the coarse map.
 
-    It is several rounds of adding back the smoothed difference, summed in harmonic space. Dividing by the
+    It is `rounds` rounds of adding back the smoothed difference, summed in harmonic space. Dividing by the
     kernel outright would match exactly, but would blow up the coarse map's noise into ringing.
     """
     lmax = 3 * healpix.npix_to_nside(coarse.size) - 1
     difference = coarse - healpix.smooth(sharp, kernel_deg, nside=healpix.npix_to_nside(coarse.size))
     window = healpix.gaussian_window(kernel_deg, lmax)
-    gain = np.sum([(1 - window) ** power for power in range(_MATCHING_ROUNDS)], axis=0)
+    gain = np.sum([(1 - window) ** power for power in range(rounds)], axis=0)
     correction = healpix.filter_alm(healpix.map_to_alm(difference, lmax), gain)
     return sharp + healpix.alm_to_map(correction, healpix.npix_to_nside(sharp.size))
 

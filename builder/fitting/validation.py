@@ -16,9 +16,9 @@ from model_store import healpix
 from model_store.arrays import Float64
 from model_store.metadata import Record
 
-# The scan over the number of components uses every few pixels: a beam of the grid holds about thirty.
-_SCAN_PIXELS = 3072
-_SCAN_REACH = 3
+# The many refits find their spectra from this many pixels, which is still about two to a 5-degree beam.
+_SAMPLE_PIXELS = 3072
+_MIN_SAMPLE_PER_SURVEY = 100
 ERROR_KINDS = ("fitting", "map_agnostic", "agnostic")
 
 
@@ -39,14 +39,14 @@ def survey_errors(data: SurveyMaps, settings: FitSettings) -> list[SurveyErrors]
     """All three errors at every survey, over its observed pixels less the fit's point sources."""
     fit = fit_sky(data.sky, data.weights, settings)
     fitted, normalized = fit.factors.sky(), data.sky / fit.factors.normalization[:, None]
-    errors = []
+    sample, errors = _sample(data), []
     for row, name in enumerate(data.names):
         others = np.arange(len(data.names)) != row
         observed, judged = data.sky[row], data.weights[row] * ~fit.point_sources
         maps = solve_maps(normalized[others], data.weights[others], fit.factors.spectra[:, others])
         map_agnostic = fit.factors.normalization[row] * fit.factors.spectra[:, row] @ maps
         agnostic = rescaling = None
-        if (blind := _predict_unseen(data, row, settings)) is not None:
+        if (blind := _predict_unseen(data, sample, row, settings)) is not None:
             rescaling = float(judged @ (blind * observed) / (judged @ blind**2))
             agnostic = relative_rms(rescaling * blind, observed, judged)
         errors.append(
@@ -64,14 +64,10 @@ def survey_errors(data: SurveyMaps, settings: FitSettings) -> list[SurveyErrors]
 
 def errors_by_component_count(data: SurveyMaps, settings: FitSettings) -> list[dict[str, float | None]]:
     """The median of each error over the surveys, for counts of components around that of `settings`."""
-    stride = max(1, data.sky.shape[1] // _SCAN_PIXELS)
-    sky, weights = (healpix.ring_to_nested(maps)[:, ::stride].copy() for maps in (data.sky, data.weights))
-    sample = replace(data, sky=sky, weights=weights)
-    most = min(settings.components + _SCAN_REACH, int((weights > 0).sum(axis=0).min()) - 1)
+    sample = _sample(data)
+    most = min(settings.components + 2, int((sample.weights > 0).sum(axis=0).min()) - 1)
     rows: list[dict[str, float | None]] = []
-    for count in progress(
-        range(max(1, settings.components - _SCAN_REACH), most + 1), "Varying the components"
-    ):
+    for count in progress(range(max(1, settings.components - 3), most + 1), "Varying the components"):
         try:
             errors = survey_errors(sample, settings.model_copy(update={"components": count}))
         except BuildError:
@@ -85,14 +81,26 @@ def _median(errors: list[SurveyErrors], kind: str) -> float | None:
     return float(np.median(values)) if values else None
 
 
-def _predict_unseen(data: SurveyMaps, row: int, settings: FitSettings) -> Float64 | None:
+def _sample(data: SurveyMaps) -> SurveyMaps:
+    """Evenly spread pixels, or all of them if that would leave any survey too few."""
+    npix = data.sky.shape[1]
+    pixels = healpix.ring_to_nested(np.arange(npix))[:: max(1, npix // _SAMPLE_PIXELS)]
+    if (data.weights[:, pixels] > 0).sum(axis=1).min() < _MIN_SAMPLE_PER_SURVEY:
+        return data
+    return replace(data, sky=data.sky.take(pixels, axis=1), weights=data.weights.take(pixels, axis=1))
+
+
+def _predict_unseen(data: SurveyMaps, sample: SurveyMaps, row: int, settings: FitSettings) -> Float64 | None:
     """The sky at one survey's frequency from a fit that never saw it, if the others can be fitted alone."""
     others = np.arange(len(data.names)) != row
     try:
-        factors = fit_sky(data.sky[others], data.weights[others], settings).factors
+        factors = fit_sky(sample.sky[others], sample.weights[others], settings).factors
     except BuildError:
         return None
     knots = merge_columns(factors, data.freq_hz[others], data.monopole[others], data.sky_fraction[others])
     if len(knots.freq_hz) < 2:
         return None
-    return np.asarray(knots.intensities_at(data.freq_hz[[row]])[:, 0] @ factors.maps)
+    maps = solve_maps(
+        data.sky[others] / factors.normalization[:, None], data.weights[others], factors.spectra
+    )
+    return np.asarray(knots.intensities_at(data.freq_hz[[row]])[:, 0] @ maps)

@@ -10,7 +10,7 @@ from builder.errors import BuildError
 from builder.files import FileFinder, file_sha256
 from builder.recipes.schema import DataFile
 from model_store import healpix, units
-from model_store.arrays import Floats
+from model_store.arrays import Float64, Floats
 from model_store.metadata import Input, Metadata
 from model_store.model import SkyModel
 
@@ -74,7 +74,7 @@ def _release_file(stem: str) -> DataFile:
 
 
 def _to_model(
-    nested_maps: Floats, table: Floats, checksums: dict[str, str], high_resolution: bool
+    nested_maps: Floats, table: Float64, checksums: dict[str, str], high_resolution: bool
 ) -> SkyModel:
     # The table has four digits; rounding to them again undoes any storage as float32.
     freq_hz = np.array([float(f"{ghz:.3e}") for ghz in table[0] * 1e9])
@@ -88,7 +88,7 @@ def _to_model(
         freq_hz=freq_hz,
         monopole=units.blackbody(freq_hz) * (freq_hz <= _LAST_WITH_MONOPOLE_HZ),
         metadata=Metadata(
-            description=f"The Global Sky Model of Zheng et al. (2017) as its authors released it, at {resolution}",
+            description=f"The Global Sky Model of Zheng et al. (2017), as released, at {resolution}",
             components=describe_components(beams_deg, freq_hz, spectra * normalization),
             inputs=tuple(Input(name=name, frequency_hz=f) for name, f in zip(_SURVEYS, freq_hz, strict=True)),
             citations=(CITATION,),

@@ -50,7 +50,7 @@ def _without_locations(table: Table) -> Table:
     kept = {
         key: _without_locations(v) if isinstance(v, dict) else v for key, v in table.items() if key != "url"
     }
-    return kept | {"file": Path(kept["file"]).name} if isinstance(kept.get("file"), str) else kept
+    return kept | {"file": Path(table["file"]).name} if isinstance(table.get("file"), str) else kept
 
 
 def _find(name_or_path: str, folder: Path) -> Path:

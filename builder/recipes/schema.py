@@ -75,6 +75,7 @@ class Grid(Record):
     nside: Nside = 64
     fwhm_deg: BeamDeg = Field(default=5.0, alias="beam")
     trim_deg: AngleDeg = Field(default=3.0, ge=0, alias="trim")
+    feather_deg: AngleDeg = Field(default=0.0, ge=0, alias="feather")
 
 
 class FitSettings(Record):

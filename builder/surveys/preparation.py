@@ -37,13 +37,13 @@ class SurveyMaps:
 def prepare_surveys(
     surveys: Mapping[str, Survey], paths: Mapping[str, Path], grid: Grid, *, remove_monopole: bool
 ) -> SurveyMaps:
-    """Every observed pixel has weight 1, as in the paper."""
+    """Unless the grid feathers their edges, every observed pixel has weight 1, as in the paper."""
     sky = np.empty((len(surveys), healpix.nside_to_npix(grid.nside)))
     for row, (name, survey) in enumerate(progress(surveys.items(), "Preparing surveys")):
         sky[row] = prepare_survey(name, survey, paths[name], grid, remove_monopole=remove_monopole)
     freq_hz = np.array([survey.freq_hz for survey in surveys.values()])
     holds_monopole = [survey.has_monopole and not remove_monopole for survey in surveys.values()]
-    weights = np.isfinite(sky).astype(np.float64)
+    weights = np.array([feathered(np.isfinite(row), grid.feather_deg) for row in sky])
     monopole = units.blackbody(freq_hz) * holds_monopole
     return SurveyMaps(tuple(surveys), freq_hz, np.nan_to_num(sky), weights, monopole)
 
@@ -103,7 +103,7 @@ def regrid(sky: Float64, entry: MapFile, fwhm_deg: float, grid: Grid) -> Float64
     # About its own mean a map has a smaller step at its edges, so it rings less.
     mean = signal.sum() / coverage.sum()
     beam_coverage = resample(coverage)
-    beam_coverage[_widen(beam_coverage < _MIN_COVERAGE, grid.trim_deg)] = np.nan
+    beam_coverage[distance_from_gaps_deg(beam_coverage < _MIN_COVERAGE, grid.trim_deg) < np.inf] = np.nan
     return np.asarray(resample(signal - mean * coverage) / beam_coverage + mean)
 
 
@@ -125,13 +125,25 @@ def _inside(mask: Mask, directions: Float64) -> Bools:
     return inside
 
 
-def _widen(gaps: Bools, margin_deg: float) -> Bools:
-    """The gaps, and every pixel within `margin_deg` of their edges."""
-    if not gaps.any() or not margin_deg:
-        return gaps
+def feathered(observed: Bools, width_deg: float) -> Float64:
+    """Weights that rise smoothly from 0 at a survey's edge to 1 at `width_deg` inside it."""
+    if not width_deg:
+        return observed.astype(np.float64)
+    depth = np.minimum(distance_from_gaps_deg(~observed, width_deg) / width_deg, 1)
+    return np.asarray(np.sin(np.pi / 2 * depth) ** 4)
+
+
+def distance_from_gaps_deg(gaps: Bools, limit_deg: float) -> Float64:
+    """How far each pixel is from the edge of the nearest gap: 0 in a gap, and infinite past `limit_deg`."""
     nside = healpix.npix_to_nside(gaps.size)
-    centres = healpix.pixel_vectors(nside).T
-    # The nearest blank centre lies, on average, about a third of a pixel beyond the edge.
-    chord = 2 * np.sin(np.radians(margin_deg + healpix.pixel_size_deg(nside) / 3) / 2)
-    distance, _ = KDTree(centres[gaps]).query(centres, distance_upper_bound=chord)
-    return np.asarray(np.isfinite(distance))
+    distance_deg = np.where(gaps, 0, np.inf)
+    if gaps.any() and limit_deg:
+        # The nearest blank centre lies, on average, about a third of a pixel beyond the edge.
+        beyond_deg = healpix.pixel_size_deg(nside) / 3
+        tree = KDTree(healpix.pixel_vectors(nside, np.flatnonzero(gaps)).T, balanced_tree=False)
+        reach = 2 * np.sin(np.radians(min(limit_deg + beyond_deg, 180)) / 2)
+        inside = np.flatnonzero(~gaps)
+        chords = np.asarray(tree.query(healpix.pixel_vectors(nside, inside).T, distance_upper_bound=reach)[0])
+        near = np.isfinite(chords)
+        distance_deg[inside[near]] = np.degrees(2 * np.arcsin(chords[near] / 2)) - beyond_deg
+    return distance_deg
