@@ -142,6 +142,10 @@ def alm_to_map(alm: Complex, nside: int) -> Float64:
     return np.asarray(ducc0.sht.synthesis(alm=alm[None], lmax=alm_lmax(alm), spin=0, **_geometry(nside))[0])
 
 
+def alm_count(lmax: int) -> int:
+    return (lmax + 1) * (lmax + 2) // 2
+
+
 def alm_lmax(alm: Complex) -> int:
     return int(hp.Alm.getlmax(alm.shape[-1]))
 

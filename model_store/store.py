@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from model_store.arrays import Ints
+from model_store.arrays import Float64, Ints
 from model_store.errors import StoreError
 from model_store.metadata import MODEL_NAME_PATTERN, Metadata
 from model_store.model import ErrorModel, SkyModel, SmoothSpectra
@@ -56,6 +56,10 @@ class StoredModel:
     @cached_property
     def spectra(self) -> Spectra:
         return Spectra(self.model)
+
+    @cached_property
+    def darkest_samples(self) -> Float64:
+        return self.model.maps[:, self.darkest_pixels].astype(np.float64)
 
 
 def find_stores(models_dir: Path) -> dict[str, Path]:

@@ -2,9 +2,14 @@
 
 import numpy as np
 
-from model_store.arrays import Float64
+from model_store.arrays import Float64, Floats
 from model_store.model import ErrorModel
 from model_store.weights import bracket
+
+
+def sigma(fraction: Floats, sky: Floats, floor: Floats | float) -> Floats:
+    """From the sky without the CMB monopole, and the floor in the same unit."""
+    return np.hypot(fraction * sky, floor)
 
 
 def fraction_weights(error: ErrorModel, freq_hz: Float64) -> Float64:

@@ -80,6 +80,12 @@ class Spectra:
             raise QueryError("interpolation: this model has no smooth spectra; use interpolation=linear")
         return requested or self.model.metadata.default_interpolation
 
+    def knots_for(self, unit: Unit) -> Float64:
+        """The model's own frequencies, as far as `unit` has a meaning."""
+        knots = self.model.freq_hz
+        usable = knots[knots <= units.K_CMB_MAX_FREQ_HZ] if units.BASE_UNITS[unit][0] == "K_CMB" else knots
+        return usable if usable.size else knots
+
     def check(self, freq_hz: Float64, *, unit: Unit, bandwidth_hz: float | None) -> None:
         """Refuse frequencies that the model, or the unit, does not cover."""
         lowest, highest = self.model.freq_hz[0], self.model.freq_hz[-1]

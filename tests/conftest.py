@@ -3,8 +3,17 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
+from astropy.utils import iers
 from hypothesis import settings
+
+from model_store.store import write_model
+from tests.server import running_server
+from tests.skies import flat_spectrum_model, toy_model
+
+iers.conf.auto_download = False
+iers.conf.auto_max_age = None
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
@@ -18,6 +27,29 @@ def real_data():
     if not (REAL_DATA / "surveys").is_dir():
         pytest.skip("needs the real surveys: point GSM_TEST_DATA at them (see docs/development.md)")
     return REAL_DATA
+
+
+@pytest.fixture(scope="session")
+def models_dir(tmp_path_factory):
+    """Simulated models to serve beside the bundled one."""
+    folder = tmp_path_factory.mktemp("models")
+    write_model(toy_model(), folder, "toy")
+    write_model(toy_model(nside=32, beams_deg=(10, 5, 5), frame="icrs"), folder, "mixed")
+    write_model(flat_spectrum_model(np.ones((1, 12 * 16**2))), folder, "uniform")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def server(models_dir):
+    with running_server(models_dir) as running:
+        yield running
+        assert '"exception"' not in running.log.read_text()
+
+
+@pytest.fixture(scope="session")
+def client(server):
+    with server.client() as opened:
+        yield opened
 
 
 def pytest_addoption(parser):

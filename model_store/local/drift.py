@@ -14,7 +14,6 @@ import numpy as np
 from model_store import healpix
 from model_store.arrays import Complex, Float64, Ints
 from model_store.errors import QueryError
-from model_store.frames import Frame, rotation_matrix
 from model_store.local import earth
 from model_store.local.beams import Beam
 from model_store.weights import Weights
@@ -66,12 +65,12 @@ class DriftScan:
         modes = 16 * rings * (ncomp * rings + 3 * nfreq + 3 * _TIMES_PER_BLOCK)
         return modes + 400 * _POINTS_PER_BLOCK + 8 * nfreq * (len(self.meridian_rad) + 3 * _TIMES_PER_BLOCK)
 
-    def temperatures(self, alm_by_rings: Mapping[int, Complex], frame: Frame, weights: Weights) -> Float64:
-        """The scan (ntime, nfreq), from the components' coefficients below each group's ring count."""
+    def temperatures(self, alm_by_rings: Mapping[int, Complex], weights: Weights) -> Float64:
+        """The scan (ntime, nfreq), from the components' ICRS coefficients below each group's ring count."""
         result = np.empty((len(self.meridian_rad), len(self.freq_hz)))
         for to_equator, times in self._epochs():
             for rings, channels in self.channels_by_rings.items():
-                alm = healpix.rotate_alm(alm_by_rings[rings], to_equator @ rotation_matrix(frame, "icrs"))
+                alm = healpix.rotate_alm(alm_by_rings[rings], to_equator)
                 modes = self._modes(alm, rings, self.freq_hz[channels], weights.components[channels])
                 for block in np.array_split(times, -(-len(times) // _TIMES_PER_BLOCK)):
                     turns = np.exp(1j * np.outer(self.meridian_rad[block], np.arange(modes.shape[1])))

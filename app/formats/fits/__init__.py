@@ -1,0 +1,1 @@
+"""FITS files, streamed: astropy would hold each one whole, and its headers cost more than a small map."""

@@ -1,0 +1,128 @@
+"""Header and data units whose size is known before their data is made."""
+
+import textwrap
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeAlias, TypeVar
+
+from app.about import About
+from app.serving.answer import Chunk, Stream
+
+Keywords: TypeAlias = Mapping[str, str | float | bool]
+_Data = TypeVar("_Data")
+
+_CARD_BYTES = 80
+_BLOCK_BYTES = 2880
+_FACT_KEYWORDS = {
+    "model": "GSMMODEL",
+    "model_version": "GSMVERS",
+    "unit": "GSMUNIT",
+    "frame": "GSMFRAME",
+    "monopole": "MONOPOLE",
+    "interpolation": "INTERPOL",
+    "component": "GSMCOMP",
+    "quantity": "QUANTITY",
+    "frequency_hz": "FREQ",
+    "bandwidth_hz": "BANDWID",
+    "site_lon_deg": "SITELONG",
+    "site_lat_deg": "SITELAT",
+    "horizon_deg": "HORIZON",
+    "time": "GSMTIME",
+}
+
+
+@dataclass(frozen=True)
+class Hdu(Generic[_Data]):
+    keywords: Keywords
+    data_bytes: int = 0
+    data: Callable[[_Data], Iterable[Chunk]] = lambda _: ()
+    comments: Sequence[str] = ()
+    # Cards for a table's columns are made only when sent, as there can be thousands.
+    column_count: int = 0
+    column: Callable[[int], Mapping[str, str]] = lambda _: {}
+
+    @property
+    def size(self) -> int:
+        cards = len(self.keywords) + self.column_count * len(self.column(0)) + len(self.comments) + 1
+        return _padded(cards * _CARD_BYTES) + _padded(self.data_bytes)
+
+    def header(self) -> bytes:
+        cards = [_card(keyword, value) for keyword, value in self.keywords.items()]
+        for index in range(self.column_count):
+            cards += [_card(f"{keyword}{index + 1}", value) for keyword, value in self.column(index).items()]
+        cards += [f"COMMENT {line}" for line in self.comments]
+        text = "".join(card.ljust(_CARD_BYTES) for card in (*cards, "END"))
+        return text.ljust(_padded(len(text))).encode("ascii")
+
+
+@dataclass(frozen=True)
+class FitsFile(Generic[_Data]):
+    hdus: Sequence[Hdu[_Data]]
+
+    @property
+    def size(self) -> int:
+        return sum(hdu.size for hdu in self.hdus)
+
+    def encode(self, data: _Data) -> Stream:
+        def chunks() -> Iterator[Chunk]:
+            pending = b""
+            for hdu in self.hdus:
+                pending += hdu.header()
+                if hdu.data_bytes:
+                    yield pending
+                    yield from hdu.data(data)
+                    pending = bytes(_padded(hdu.data_bytes) - hdu.data_bytes)
+            yield pending
+
+        return Stream(chunks(), self.size)
+
+
+def primary_keywords(*lengths: int) -> Keywords:
+    """For a float32 array with these axis lengths, fastest first; or for none."""
+    axes = {f"NAXIS{number}": length for number, length in enumerate(lengths, start=1)}
+    return {"SIMPLE": True, "BITPIX": -32 if lengths else 8, "NAXIS": len(lengths), **axes, "EXTEND": True}
+
+
+def table_keywords(name: str, *, rows: int, row_bytes: int, columns: int, version: int = 1) -> Keywords:
+    return {
+        "XTENSION": "BINTABLE",
+        "BITPIX": 8,
+        "NAXIS": 2,
+        "NAXIS1": row_bytes,
+        "NAXIS2": rows,
+        "PCOUNT": 0,
+        "GCOUNT": 1,
+        "TFIELDS": columns,
+        "EXTNAME": name,
+        "EXTVER": version,
+    }
+
+
+def fact_keywords(about: About) -> Keywords:
+    facts = about.facts
+    beam = {"BMAJ": float(facts["beam_deg"]), "BMIN": float(facts["beam_deg"]), "BPA": 0.0}
+    return {keyword: facts[name] for name, keyword in _FACT_KEYWORDS.items() if name in facts} | beam
+
+
+def fact_comments(about: About) -> list[str]:
+    notes = [f"Warning: {warning}" for warning in about.warnings]
+    if beams := about.facts.get("component_beams_deg"):
+        notes.append(f"BMAJ is the coarsest of the components' beams, in degrees: {beams}")
+    return [line for note in notes for line in textwrap.wrap(note, _CARD_BYTES - len("COMMENT "))]
+
+
+def unit_name(about: About) -> str:
+    """`K_RJ` is plain `K` to astropy and to simulators; GSMUNIT keeps the full name."""
+    unit = str(about.facts["unit"])
+    return "" if unit == "1" else unit.removesuffix("_RJ")
+
+
+def _card(keyword: str, value: str | float | bool) -> str:
+    # Strings here are our own words or validated names, so they are short and hold no quotes.
+    if isinstance(value, str):
+        return f"{keyword:8}= '{value:8}'"
+    return f"{keyword:8}= {('FT'[value] if isinstance(value, bool) else str(value).upper()):>20}"
+
+
+def _padded(size: int) -> int:
+    return -(-size // _BLOCK_BYTES) * _BLOCK_BYTES

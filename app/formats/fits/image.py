@@ -1,0 +1,92 @@
+"""Images and image cubes with a WCS."""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from app.about import About
+from app.formats.fits.hdus import (
+    FitsFile,
+    Hdu,
+    Keywords,
+    fact_comments,
+    fact_keywords,
+    primary_keywords,
+    table_keywords,
+    unit_name,
+)
+from app.formats.npy import as_chunk, raw_chunks
+from model_store.arrays import Float64
+from model_store.cube import Cube
+from model_store.cutout import Image
+from model_store.errors import QueryError
+
+Axes: TypeAlias = Literal["cube", "image", "wsclean", "casa"]
+
+# The axes that follow the two celestial ones.
+_FURTHER_AXES: dict[Axes, tuple[str, ...]] = {
+    "cube": ("FREQ",),
+    "image": (),
+    "wsclean": ("FREQ", "STOKES"),
+    "casa": ("STOKES", "FREQ"),
+}
+_STOKES_I: Keywords = {"CTYPE": "STOKES", "CRVAL": 1.0, "CRPIX": 1.0, "CDELT": 1.0}
+_LOOKUP_TABLE = "WCS-TAB"
+
+
+def image_file(about: About, image: Image, freq_hz: Float64, axes: Axes) -> FitsFile[Cube]:
+    if axes == "image" and len(freq_hz) > 1:
+        raise QueryError("axes: 'image' holds one frequency; use axes=cube")
+    spectral = _spectral_axis(freq_hz, float(about.facts.get("bandwidth_hz", 1.0)))
+    further = _FURTHER_AXES[axes]
+    if "STOKES" in further and spectral["CTYPE"] != "FREQ":
+        raise QueryError(
+            f"freq: axes={axes} needs evenly spaced channels; use freq_start, freq_stop and freq_count"
+        )
+
+    lengths = [len(freq_hz) if axis == "FREQ" else 1 for axis in further]
+    keywords = {**primary_keywords(image.width, image.height, *lengths), **image.wcs_keywords()}
+    for number, axis in enumerate(further, start=3):
+        keywords |= {
+            f"{key}{number}": value for key, value in (spectral if axis == "FREQ" else _STOKES_I).items()
+        }
+    keywords |= {
+        "BUNIT": unit_name(about),
+        "BTYPE": "Intensity",
+        "SPECSYS": "TOPOCENT",
+        **fact_keywords(about),
+    }
+
+    tables: list[Hdu[Cube]] = []
+    if spectral["CTYPE"] == "FREQ-TAB":
+        keywords |= {"PS3_0": _LOOKUP_TABLE, "PS3_1": "FREQUENCY"}
+        layout = table_keywords(_LOOKUP_TABLE, rows=1, row_bytes=8 * len(freq_hz), columns=1)
+        column = {
+            "TTYPE1": "FREQUENCY",
+            "TFORM1": f"{len(freq_hz)}D",
+            "TDIM1": f"(1,{len(freq_hz)})",
+            "TUNIT1": "Hz",
+        }
+        tables.append(
+            Hdu({**layout, **column}, 8 * len(freq_hz), lambda _: [as_chunk(freq_hz, np.dtype(">f8"))])
+        )
+    data_bytes = 4 * len(freq_hz) * image.width * image.height
+    return FitsFile(
+        [
+            Hdu(keywords, data_bytes, lambda cube: raw_chunks(cube, np.dtype(">f4")), fact_comments(about)),
+            *tables,
+        ]
+    )
+
+
+def _spectral_axis(freq_hz: Float64, single_width_hz: float) -> Keywords:
+    """Linear or logarithmic where the channels are, and otherwise the standard's lookup table."""
+    first, last, count = float(freq_hz[0]), float(freq_hz[-1]), len(freq_hz)
+    axis: Keywords = {"CTYPE": "FREQ", "CRVAL": first, "CRPIX": 1.0, "CDELT": single_width_hz, "CUNIT": "Hz"}
+    if count == 1:
+        return axis
+    if first != last and np.allclose(freq_hz, np.linspace(first, last, count), rtol=1e-12):
+        return {**axis, "CDELT": (last - first) / (count - 1)}
+    if first != last and np.allclose(freq_hz, np.geomspace(first, last, count), rtol=1e-12):
+        return {**axis, "CTYPE": "FREQ-LOG", "CDELT": first * float(np.log(last / first)) / (count - 1)}
+    return {**axis, "CTYPE": "FREQ-TAB", "CRVAL": 1.0, "CDELT": 1.0}

@@ -1,0 +1,106 @@
+"""The app, as a function of its settings."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from typing import Any
+
+import structlog
+from fastapi import FastAPI, Request, Response
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.openapi.utils import get_openapi
+from fastapi_offline import FastAPIOffline
+
+from app.library import Library
+from app.problems import handle_problems
+from app.routes import components, cutouts, harmonics, local, maps, models, operations, spectra
+from app.service import Service
+from app.serving.capacity import Capacity
+from app.serving.openapi import describe_routes
+from app.serving.route import Route
+from app.serving.telemetry import Metrics, TelemetryMiddleware
+from app.settings import Settings
+from model_store.errors import StoreError
+
+ROUTES: list[Route[Any]] = [
+    route
+    for family in (maps, spectra, components, cutouts, local, harmonics, models)
+    for route in family.ROUTES
+]
+_DESCRIPTION = (
+    "The diffuse sky from 10 MHz to 5 THz, after Zheng et al. (2017). "
+    "Every answer says what it is in `GSM-*` headers, and what not to trust in `GSM-Warning`."
+)
+
+log = structlog.get_logger()
+
+
+def create_app(settings: Settings) -> FastAPI:
+    capacity = Capacity(
+        memory_bytes=settings.memory, max_jobs=settings.max_jobs, queue_seconds=settings.queue_seconds
+    )
+    service, metrics = Service(settings, Library(settings), capacity), Metrics(capacity)
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, float]]:
+        upkeep = asyncio.create_task(_keep_up(service, metrics))
+        yield {"stall_seconds": settings.stall_seconds}
+        upkeep.cancel()
+
+    app: FastAPI = FastAPIOffline(
+        title="Global Sky Model",
+        version=version("gsm-service"),
+        description=_DESCRIPTION,
+        lifespan=lifespan,
+        redoc_url=None,
+        static_url="/docs/assets",
+        swagger_ui_parameters={"validatorUrl": None},
+        redirect_slashes=False,
+    )
+    for route in ROUTES:
+        _add_route(app, route, service)
+    operations.add_routes(app, service, metrics)
+    _document(app)
+    handle_problems(app)
+    if settings.cors_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.cors_origins,
+            allow_methods=["GET", "HEAD", "POST"],
+            allow_headers=["*"],
+            expose_headers=["*"],
+        )
+    app.add_middleware(TelemetryMiddleware, metrics=metrics)
+    return app
+
+
+def _add_route(app: FastAPI, route: Route[Any], service: Service) -> None:
+    async def endpoint(request: Request) -> Response:
+        return await route.respond(request, service)
+
+    methods = [*route.methods, *(["HEAD"] if "GET" in route.methods else [])]
+    app.add_api_route(route.path, endpoint, methods=methods, include_in_schema=False)
+
+
+def _document(app: FastAPI) -> None:
+    def openapi() -> dict[str, Any]:
+        if app.openapi_schema is None:
+            schema = get_openapi(
+                title=app.title, version=app.version, description=app.description, routes=app.routes
+            )
+            ours = describe_routes(ROUTES)
+            app.openapi_schema = schema | ours | {"paths": ours["paths"] | schema["paths"]}
+        return app.openapi_schema
+
+    app.openapi = openapi  # type: ignore[method-assign]
+
+
+async def _keep_up(service: Service, metrics: Metrics) -> None:
+    while True:
+        await asyncio.sleep(service.settings.rescan_seconds)
+        metrics.refresh()
+        try:
+            await asyncio.to_thread(service.library.rescan)
+        except (OSError, StoreError) as error:
+            log.error("rescan failed, so the open models stand", reason=str(error))

@@ -1,0 +1,83 @@
+"""Errors as RFC 9457 problem documents, and the one table from exception to status."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
+
+from model_store.errors import QueryError, StoreError
+
+PROBLEM_MEDIA_TYPE = "application/problem+json"
+RETRY_AFTER_SECONDS = 5
+
+
+class NotFoundError(Exception):
+    """No model, component or file has that name."""
+
+
+class TooLargeError(Exception):
+    """The request is past a limit."""
+
+
+class StalledError(Exception):
+    """The client stopped sending its request."""
+
+
+class BusyError(Exception):
+    """There is no room for the work now."""
+
+
+STATUSES: dict[type[Exception], HTTPStatus] = {
+    NotFoundError: HTTPStatus(404),
+    StalledError: HTTPStatus(408),
+    TooLargeError: HTTPStatus(413),
+    QueryError: HTTPStatus(422),
+    BusyError: HTTPStatus(503),
+    StoreError: HTTPStatus(503),
+}
+
+
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str = Field(description="The parameter, the cause, and what would work")
+
+
+def check_limit(what: str, amount: int, limit: int, advice: str) -> None:
+    if amount > limit:
+        raise TooLargeError(f"{what}: {amount:,} is past this server's limit of {limit:,}; {advice}")
+
+
+def handle_problems(app: FastAPI) -> None:
+    async def expected(request: Request, error: Exception) -> JSONResponse:
+        status = next(status for kind, status in STATUSES.items() if isinstance(error, kind))
+        return _response(
+            status, str(error), {"Retry-After": str(RETRY_AFTER_SECONDS)} if status == 503 else {}
+        )
+
+    async def unrouted(request: Request, error: Exception) -> JSONResponse:
+        assert isinstance(error, HTTPException)
+        detail = f"there is no {request.method} {request.scope['path']}; /docs lists the routes"
+        return _response(HTTPStatus(error.status_code), detail, error.headers or {})
+
+    async def unexpected(request: Request, error: Exception) -> JSONResponse:
+        return _response(HTTPStatus(500), "the server failed; its log has the cause", {})
+
+    for kind in STATUSES:
+        app.add_exception_handler(kind, expected)
+    app.add_exception_handler(HTTPException, unrouted)
+    app.add_exception_handler(Exception, unexpected)
+
+
+def _response(status: HTTPStatus, detail: str, headers: Mapping[str, str]) -> JSONResponse:
+    printable = detail.encode(errors="replace").decode()
+    return JSONResponse(
+        Problem(title=status.phrase, status=status.value, detail=printable).model_dump(),
+        status_code=status,
+        headers={**headers, "Cache-Control": "no-store"},
+        media_type=PROBLEM_MEDIA_TYPE,
+    )

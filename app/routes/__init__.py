@@ -1,0 +1,1 @@
+"""One module per family of routes. Each plans an answer; `app.serving` carries it out."""

@@ -1,0 +1,156 @@
+"""HEALPix maps and cubes."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from app import products
+from app.about import About
+from app.formats import npy, skyh5
+from app.formats.fits.healpix import MOST_COLUMNS, SCRATCH_BYTES_PER_CHANNEL, maps_file
+from app.parameters.fields import FrameName, any_case
+from app.parameters.sky import Framed, Multichannel, Pixels, Spectral
+from app.service import Service
+from app.serving.answer import Answer, Stream
+from app.serving.route import Route
+from app.sky import Sky, choose_sky
+from model_store import healpix, uncertainty
+from model_store.arrays import Float32
+from model_store.cube import Cube, weighted_sum
+from model_store.frames import Frame
+from model_store.units import format_frequency
+from model_store.weights import Weights, bracket
+
+
+class OneMap(Pixels, Spectral):
+    format: Annotated[Literal["fits", "npy"], any_case()] = Field("fits", description="npy has shape (npix,)")
+
+
+class MapParameters(Framed, OneMap):
+    quantity: Annotated[Literal["sky", "error"], any_case()] = Field(
+        "sky", description="`error` is the sky's 1-sigma error"
+    )
+
+
+class CubeParameters(Pixels, Multichannel):
+    coord: FrameName | None = Field(None, description="`galactic` by default, but `icrs` for skyh5")
+    format: Annotated[Literal["npy", "fits", "skyh5"], any_case()] = Field(
+        "npy", description="npy has shape (nfreq, npix)"
+    )
+
+
+def plan_map(parameters: MapParameters, service: Service) -> Answer:
+    """One HEALPix map of the sky"""
+    sky = choose_sky(parameters, service, fwhm_deg=parameters.fwhm)
+    if parameters.quantity == "error":
+        return _error_map(sky, parameters)
+    return sky_map(sky, parameters, parameters.coord)
+
+
+def plan_cube(parameters: CubeParameters, service: Service) -> Answer:
+    """HEALPix maps at many frequencies
+
+    FITS has a column per channel, 999 to an extension. skyh5 is pyradiosky's format.
+    """
+    sky = choose_sky(parameters, service, fwhm_deg=parameters.fwhm)
+    nside, format, nfreq = parameters.nside, parameters.format, len(sky.freq_hz)
+    frame = parameters.coord or ("icrs" if format == "skyh5" else "galactic")
+    about = sky.about.adding(frame=frame, ordering=parameters.ordering, nside=nside)
+    plan: dict[str, Any]
+    encode: Callable[[Cube], Stream]
+    if format == "npy":
+        shape = (nfreq, healpix.nside_to_npix(nside))
+        encode = partial(npy.encode, shape=shape, dtype="<f4")
+        plan = {"size": npy.size(shape, "<f4"), "quick": sky.is_quick}
+    elif format == "fits":
+        file = maps_file(about, sky.freq_hz)
+        encode = file.encode
+        scratch_bytes = SCRATCH_BYTES_PER_CHANNEL * min(nfreq, MOST_COLUMNS)
+        plan = {"size": file.size, "quick": sky.is_quick, "scratch_bytes": scratch_bytes}
+    else:
+        skyh5.check_unit(sky.unit)
+        if (frame, parameters.ordering) != ("icrs", "ring"):
+            about = about.adding("pyuvsim misreads any sky that is not ICRS and RING")
+        encode = partial(skyh5.encode, about=about, freq_hz=sky.freq_hz)
+        plan = {"scratch_bytes": skyh5.file_bytes(nside, nfreq)}
+    return about.answer(
+        format,
+        sky.band_label,
+        f"nside{nside}",
+        frame,
+        parameters.ordering,
+        make=lambda maps: encode(weighted_sum(sky.weights(), maps)),
+        needs=(products.grid_maps(sky.stored, sky.fwhm_deg, nside, frame, parameters.ordering),),
+        **plan,
+    )
+
+
+def sky_map(sky: Sky, parameters: OneMap, frame: Frame) -> Answer:
+    return map_answer(
+        sky.about.adding(frame=frame, frequency_hz=float(sky.freq_hz[0])),
+        parameters,
+        lambda maps: weighted_sum(sky.weights(), maps),
+        needs=(products.grid_maps(sky.stored, sky.fwhm_deg, parameters.nside, frame, parameters.ordering),),
+        quick=True,
+    )
+
+
+def map_answer(about: About, parameters: OneMap, compute: Callable[..., Cube], **plan: Any) -> Answer:
+    """The map that `compute` makes from the values of the plan's `needs`, in the format asked for."""
+    about = about.adding(ordering=parameters.ordering, nside=parameters.nside)
+    encode: Callable[[Cube], Stream]
+    if parameters.format == "fits":
+        file = maps_file(about)
+        encode, size = file.encode, file.size
+    else:
+        shape = (healpix.nside_to_npix(parameters.nside),)
+        encode, size = partial(npy.encode, shape=shape, dtype="<f4"), npy.size(shape, "<f4")
+    facts = about.facts
+    return about.answer(
+        parameters.format,
+        facts.get("component"),
+        facts.get("quantity"),
+        format_frequency(float(facts["frequency_hz"])) if "frequency_hz" in facts else None,
+        f"nside{parameters.nside}",
+        facts["frame"],
+        parameters.ordering,
+        make=lambda *values: encode(compute(*values)),
+        size=size,
+        **plan,
+    )
+
+
+def _error_map(sky: Sky, parameters: MapParameters) -> Answer:
+    error = sky.error_model("quantity")
+    first = int(bracket(error.freq_hz, sky.freq_hz)[0][0])
+    grid = (parameters.nside, parameters.coord, parameters.ordering)
+
+    def compute(maps: Float32, fractions: Float32) -> Cube:
+        node_weights = uncertainty.fraction_weights(error, sky.freq_hz)[:, first : first + 2]
+        fraction = weighted_sum(Weights(node_weights, np.zeros(1)), fractions)
+        brightness = weighted_sum(sky.weights(monopole="exclude"), maps)
+        floor = float(sky.in_unit(uncertainty.floor_mjy_sr(error, sky.freq_hz))[0])
+        return replace(
+            fraction, block=lambda *at: uncertainty.sigma(fraction.block(*at), brightness.block(*at), floor)
+        )
+
+    return map_answer(
+        sky.about.adding(frame=parameters.coord, frequency_hz=float(sky.freq_hz[0]), quantity="error"),
+        parameters,
+        compute,
+        needs=(
+            products.grid_maps(sky.stored, sky.fwhm_deg, *grid),
+            products.error_maps(sky.stored, error.fraction, first, *grid),
+        ),
+        quick=True,
+    )
+
+
+ROUTES: list[Route[Any]] = [
+    Route("/v1/map", MapParameters, plan_map),
+    Route("/v1/cube", CubeParameters, plan_cube, methods=("GET", "POST")),
+]

@@ -1,0 +1,1 @@
+"""How an answer is admitted, computed and sent, whichever route planned it."""

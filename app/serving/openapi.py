@@ -1,0 +1,97 @@
+"""The OpenAPI schema, generated from the routes' parameter models."""
+
+import inspect
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
+from pydantic_core import core_schema
+
+from app.problems import PROBLEM_MEDIA_TYPE, STATUSES, Problem
+from app.serving.answer import MEDIA_TYPES
+from app.serving.route import Route
+
+_REFERENCE = "#/components/schemas/{model}"
+_BINARY = {"schema": {"type": "string", "format": "binary"}}
+
+
+class _ParameterSchema(GenerateJsonSchema):
+    """An optional parameter is left out, not sent as null."""
+
+    def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonSchemaValue:
+        return self.generate_inner(schema["schema"])
+
+    def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
+        generated = super().default_schema(schema)
+        return {key: value for key, value in generated.items() if (key, value) != ("default", None)}
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def describe_routes(routes: Sequence[Route[Any]]) -> dict[str, Any]:
+    """The `paths` and `components` of the schema."""
+    answers: list[type[BaseModel]] = [Problem, *(route.json_answer for route in routes if route.json_answer)]
+    _, schemas = models_json_schema([(model, "serialization") for model in answers], ref_template=_REFERENCE)
+    paths = {
+        route.path.replace(":path}", "}"): {
+            method.lower(): _operation(route, method) for method in route.methods
+        }
+        for route in routes
+    }
+    return {"paths": paths, "components": {"schemas": schemas["$defs"]}}
+
+
+def _operation(route: Route[Any], method: str) -> dict[str, Any]:
+    schema = route.parameters.model_json_schema(schema_generator=_ParameterSchema)
+    in_path = re.findall(r"{(\w+)", route.path)
+    summary, _, description = (inspect.getdoc(route.plan) or "").partition("\n\n")
+    formats = schema["properties"].get("format", {}).get("enum")
+    media_types = [MEDIA_TYPES[name] for name in formats] if formats else route.media_types
+    operation: dict[str, Any] = {
+        "operationId": f"{method.lower()}_{route.plan.__name__.removeprefix('plan_')}",
+        "summary": summary,
+        "description": description,
+        "tags": [route.plan.__module__.rpartition(".")[2]],
+        "parameters": [
+            {
+                "name": name,
+                "in": "path" if name in in_path else "query",
+                "required": name in in_path or (method == "GET" and name in schema.get("required", ())),
+                "description": field.get("description", ""),
+                "schema": field,
+            }
+            for name, field in schema["properties"].items()
+            if name not in route.parameters.body_only and (method == "GET" or route.upload)
+        ],
+        "responses": {
+            "200": {
+                "description": "The answer; `GSM-*` headers say what it is",
+                "content": {kind: _content(kind, route.json_answer) for kind in media_types},
+            },
+            **({"304": {"description": "Unchanged since the given ETag"}} if method == "GET" else {}),
+            **{
+                str(status.value): {
+                    "description": status.phrase,
+                    "content": {PROBLEM_MEDIA_TYPE: _link(Problem)},
+                }
+                for status in STATUSES.values()
+            },
+        },
+    }
+    if method == "POST":
+        uploads = dict.fromkeys(route.upload.media_types if route.upload else (), _BINARY)
+        operation["requestBody"] = {"content": {"application/json": {"schema": schema}, **uploads}}
+    return operation
+
+
+def _content(media_type: str, json_answer: type[BaseModel] | None) -> dict[str, Any]:
+    if media_type != "application/json":
+        return _BINARY
+    return _link(json_answer) if json_answer else {}
+
+
+def _link(model: type[BaseModel]) -> dict[str, Any]:
+    return {"schema": {"$ref": _REFERENCE.format(model=model.__name__)}}

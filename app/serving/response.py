@@ -1,0 +1,116 @@
+"""Carrying out an answer: validators, admission, computing, and streaming."""
+
+import asyncio
+import hashlib
+from contextlib import AsyncExitStack
+from functools import cache
+from pathlib import Path
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+import app
+import model_store
+from app.problems import check_limit
+from app.service import Service
+from app.serving.answer import SLICE_BYTES, Answer, Stream
+
+# A slice being made, its byte-swapped copy, and the one before it in the socket's buffer.
+_IN_FLIGHT_SLICES = 3
+# Short, because a name can come to mean a newer model; after that a cache revalidates, which is free.
+_CACHE_CONTROL = "public, max-age=60"
+
+
+class AnswerResponse(Response):
+    def __init__(self, answer: Answer, request: Request, service: Service) -> None:
+        if answer.size is not None:
+            limit = service.settings.max_answer_bytes
+            check_limit(
+                "answer size, in bytes", answer.size, limit, "ask for fewer channels or pixels at a time"
+            )
+        in_flight_bytes = _IN_FLIGHT_SLICES * min(answer.size or 0, SLICE_BYTES)
+        self._reserved_bytes = answer.scratch_bytes + in_flight_bytes
+        service.capacity.check_fits(answer.needs, self._reserved_bytes)
+        self._answer, self._capacity = answer, service.capacity
+        self.background = None
+        self.status_code = 200
+
+        headers = {}
+        if request.method != "POST":
+            headers = {"etag": _etag(answer, request.scope), "cache-control": _CACHE_CONTROL}
+            if _matches(request.headers.get("if-none-match", ""), headers["etag"]):
+                self.status_code = 304
+        if self.status_code == 200:
+            headers["content-type"] = answer.media_type
+            headers["x-content-type-options"] = "nosniff"
+            if answer.filename:
+                shown = answer.media_type.startswith(("application/json", "image/"))
+                headers["content-disposition"] = (
+                    f'{"inline" if shown else "attachment"}; filename="{answer.filename}"'
+                )
+        headers.update(answer.headers)
+        self.raw_headers = [(name.lower().encode(), value.encode()) for name, value in headers.items()]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        answer = self._answer
+        if self.status_code == 304 or scope["method"] == "HEAD":
+            await self._start(send, answer.size if self.status_code == 200 else None)
+        else:
+            async with AsyncExitStack() as stack:
+                values = [await self._capacity.borrow(product, stack) for product in answer.needs]
+                await stack.enter_async_context(self._capacity.reserved(self._reserved_bytes))
+                stream = (
+                    answer.make(*values) if answer.quick else await self._capacity.run(answer.make, *values)
+                )
+                stack.callback(stream.close)
+                if not await self._send_stream(stream, receive, send, stack):
+                    return
+        await send({"type": "http.response.body"})
+
+    async def _start(self, send: Send, size: int | None) -> None:
+        length = [] if size is None else [(b"content-length", b"%d" % size)]
+        await send(
+            {"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers + length}
+        )
+
+    async def _send_stream(self, stream: Stream, receive: Receive, send: Send, stack: AsyncExitStack) -> bool:
+        """Returns whether the client stayed to the end."""
+        disconnected = None
+        if stream.size > SLICE_BYTES:
+            disconnected = asyncio.create_task(_wait_for_disconnect(receive))
+            stack.callback(disconnected.cancel)
+        await self._start(send, stream.size)
+        for chunk in stream.chunks:
+            if self._answer.stored:
+                self._answer.stored.check_intact()
+            await send({"type": "http.response.body", "body": chunk, "more_body": True})
+            if disconnected:
+                # A fast reader never makes `send` wait, and other requests need their turn.
+                await asyncio.sleep(0)
+                if disconnected.done():
+                    return False
+        return True
+
+
+async def _wait_for_disconnect(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
+
+
+def _etag(answer: Answer, scope: Scope) -> str:
+    model = (answer.stored.name, answer.stored.version) if answer.stored else None
+    identity = repr((software_digest(), model, answer.revision, scope["path"], scope["query_string"]))
+    return f'"{hashlib.blake2b(identity.encode(), digest_size=12).hexdigest()}"'
+
+
+def _matches(if_none_match: str, etag: str) -> bool:
+    return any(tag.strip().removeprefix("W/") in (etag, "*") for tag in if_none_match.split(","))
+
+
+@cache
+def software_digest() -> str:
+    """Changes with any fix to the code, so that no cache goes on serving the answer from before it."""
+    folders = [Path(package.__path__[0]) for package in (app, model_store)]
+    sources = sorted(file for folder in folders for file in folder.rglob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in sources)).hexdigest()

@@ -1,0 +1,78 @@
+"""Simulated models whose sky is a formula, so that tests know the right answer anywhere."""
+
+import astropy.units as u
+import healpy as hp
+import numpy as np
+
+from model_store.metadata import Component, Input, Metadata
+from model_store.model import ErrorModel, SkyModel, SmoothSpectra
+
+KNOTS_HZ = np.array([10e6, 45e6, 150e6, 408e6, 1.42e9, 23e9, 100e9, 353e9, 857e9, 5e12])
+NAMES = ("synchrotron", "free_free", "cold_dust")
+
+
+def kelvin_to_mjy_sr(freq_hz):
+    return u.K.to(u.MJy / u.sr, equivalencies=u.brightness_temperature(freq_hz * u.Hz))
+
+
+def toy_maps(x, y, z):
+    """Three lopsided patterns of Galactic direction, with no harmonics above degree 4."""
+    return np.array([3 + x + 0.5 * y - 0.3 * z, 0.2 + (1 - z * z) ** 2, 1 + x * y + 0.5 * y * z])
+
+
+def toy_spectra(freq_hz):
+    """Power laws (ncomp, nfreq) in MJy/sr, so that the smooth sky is known at every frequency."""
+    ratio = np.asarray(freq_hz) / 150e6
+    return np.array([0.1 * ratio**-0.6, 0.01 * ratio**-0.1, 1e-9 * ratio**2.5])
+
+
+def toy_sky(vectors, freq_hz):
+    """The smooth sky (n, nfreq) in K_RJ, towards Galactic directions (3, n)."""
+    freq_hz = np.atleast_1d(freq_hz)
+    return toy_maps(*vectors).T @ toy_spectra(freq_hz) / kelvin_to_mjy_sr(freq_hz)
+
+
+def toy_error_fraction(z, freq_hz):
+    return (0.1 + 0.05 * z) * np.log10(freq_hz) / 8
+
+
+def toy_model(*, nside=64, beams_deg=(3, 3, 3), scale=1.0, frame="galactic"):
+    nodes_hz = np.geomspace(KNOTS_HZ[0], KNOTS_HZ[-1], 1024)
+    normalization = scale * np.linalg.norm(toy_spectra(KNOTS_HZ), axis=0)
+    coarse_z = hp.pix2vec(16, np.arange(hp.nside2npix(16)))[2]
+    return SkyModel(
+        maps=toy_maps(*hp.pix2vec(nside, np.arange(hp.nside2npix(nside)))).astype(np.float32),
+        spectra=scale * toy_spectra(KNOTS_HZ) / normalization,
+        normalization=normalization,
+        freq_hz=KNOTS_HZ,
+        monopole=np.zeros_like(KNOTS_HZ),
+        metadata=Metadata(
+            description="A simulated sky, for tests",
+            frame=frame,
+            default_interpolation="smooth",
+            components=[
+                Component(name=name, fwhm_deg=beam) for name, beam in zip(NAMES, beams_deg, strict=True)
+            ],
+            inputs=[Input(name="simulated", frequency_hz=freq) for freq in KNOTS_HZ],
+        ),
+        smooth=SmoothSpectra(nodes_hz, scale * toy_spectra(nodes_hz), np.zeros_like(nodes_hz)),
+        error=ErrorModel(KNOTS_HZ, toy_error_fraction(coarse_z, KNOTS_HZ[:, None]), 0.01 * normalization),
+    )
+
+
+def flat_spectrum_model(maps, *, beams_deg=None, monopole_k=0.0):
+    """A model whose sky is the sum of `maps`, in K_RJ, at every frequency."""
+    beams_deg = beams_deg or [5] * len(maps)
+    return SkyModel(
+        maps=np.asarray(maps, np.float32),
+        spectra=np.ones((len(maps), len(KNOTS_HZ))),
+        normalization=kelvin_to_mjy_sr(KNOTS_HZ),
+        freq_hz=KNOTS_HZ,
+        monopole=monopole_k * kelvin_to_mjy_sr(KNOTS_HZ),
+        metadata=Metadata(
+            description="A simulated sky, for tests",
+            components=[
+                Component(name=f"part{index}", fwhm_deg=beam) for index, beam in enumerate(beams_deg)
+            ],
+        ),
+    )
