@@ -35,6 +35,8 @@ def name_components(factors: Factors, freq_hz: Float64) -> tuple[tuple[str, ...]
             shares[row] *= is_isotropic if name == "cmb" else 1
     shares[shares < _MIN_SHARE] = 0
     kinds = list(_HOME_RANGES_HZ)
+    # A lone dust component dominates both of dust's ranges. It is called cold, as most dust is.
+    shares[kinds.index("warm_dust")] *= 0.75
     pairs = zip(*linear_sum_assignment(shares, maximize=True), strict=True)
     names = {int(index): kinds[row] for row, index in pairs if shares[row, index]}
 

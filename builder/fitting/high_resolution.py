@@ -53,8 +53,10 @@ def match_coarse(sharp: Floats, coarse: Floats, kernel_deg: float, *, rounds: in
     difference = coarse - healpix.smooth(sharp, kernel_deg, nside=healpix.npix_to_nside(coarse.size))
     window = healpix.gaussian_window(kernel_deg, lmax)
     gain = np.sum([(1 - window) ** power for power in range(rounds)], axis=0)
-    correction = healpix.filter_alm(healpix.map_to_alm(difference, lmax), gain)
-    return sharp + healpix.alm_to_map(correction, healpix.npix_to_nside(sharp.size))
+    correction = healpix.filter_alm(healpix.map_to_alm(difference - difference.mean(), lmax), gain)
+    return (
+        sharp + float(difference.mean()) + healpix.alm_to_map(correction, healpix.npix_to_nside(sharp.size))
+    )
 
 
 def raise_to_floor(maps: Floats, spectra: Float64, limited: Float64, floor: Float64) -> Float64:

@@ -92,9 +92,14 @@ def regrid(sky: Float64, entry: MapFile, fwhm_deg: float, grid: Grid) -> Float64
     directions = _directions_in_file(entry, grid.nside)
 
     def resample(values: Float64) -> Float64:
-        if in_place:
-            return healpix.smooth(values, kernel_deg, nside=grid.nside)
-        return healpix.interpolate(healpix.smooth(values, kernel_deg, nside=2 * ample_nside), directions)
+        # The harmonic transform of a coarse map is less exact, and cheap to refine.
+        smoothed = healpix.smooth(
+            values,
+            kernel_deg,
+            nside=grid.nside if in_place else 2 * ample_nside,
+            iterations=8 if nside <= 64 else 1,
+        )
+        return smoothed if in_place else healpix.interpolate(smoothed, directions)
 
     if coverage.min() == 1:
         return resample(signal)

@@ -1,0 +1,58 @@
+"""Panels of all-sky maps."""
+
+from collections.abc import Mapping
+from functools import cache
+
+import numpy as np
+from astropy.wcs import WCS
+from matplotlib import colormaps
+from matplotlib.colors import Normalize, to_rgba
+from matplotlib.figure import Figure, SubFigure
+
+from model_store import healpix
+from model_store.arrays import Bools, Float64, Floats
+from model_store.frames import lonlat_to_vectors
+
+_PAGE_WIDTH_IN = 12.0
+_BLANK_COLOUR = "0.82"
+
+
+def sky_figure(
+    skies: Mapping[str, Floats], *, columns: int, chart_height_in: float = 0
+) -> tuple[Figure, SubFigure]:
+    """Galactic maps by title, and the room left under them for a chart.
+
+    Each is drawn in Mollweide projection, on an arcsinh scale whose knee is its median magnitude.
+    """
+    rows = -(-len(skies) // columns)
+    panel_width_in = _PAGE_WIDTH_IN / columns
+    height_in = rows * (panel_width_in / 2 + 0.3)
+    figure = Figure(figsize=(_PAGE_WIDTH_IN, height_in + chart_height_in), layout="constrained")
+    top, bottom = figure.subfigures(2, 1, height_ratios=[height_in, max(chart_height_in, 1e-3)])
+    on_sky, directions = _mollweide(int(panel_width_in * 60))
+    for number, (title, sky) in enumerate(skies.items(), start=1):
+        values = sky[healpix.vectors_to_pixels(healpix.npix_to_nside(sky.size), directions)]
+        seen = np.isfinite(values)
+        stretched = np.arcsinh(values[seen] / (np.median(np.abs(values[seen])) or 1))
+        low, high = np.percentile(stretched, [0.5, 99.5])
+        colours = np.tile(to_rgba(_BLANK_COLOUR), (len(values), 1))
+        colours[seen] = colormaps["inferno"](Normalize(low, high)(stretched))
+        image = np.zeros((*on_sky.shape, 4))
+        image[on_sky] = colours
+        axes = top.add_subplot(rows, columns, number)
+        axes.imshow(image, origin="lower")
+        axes.set_title(title, fontsize=10, parse_math=False)
+        axes.set_axis_off()
+    return figure, bottom
+
+
+@cache
+def _mollweide(height: int) -> tuple[Bools, Float64]:
+    """Which pixels of a 2:1 image are on the sky, and their directions, with longitude rising leftwards."""
+    wcs = WCS(naxis=2)
+    wcs.wcs.ctype = ["GLON-MOL", "GLAT-MOL"]
+    wcs.wcs.crpix = [height + 0.5, height / 2 + 0.5]
+    wcs.wcs.cdelt = np.array([-1, 1]) * np.degrees(2 * np.sqrt(2)) / height
+    lon_deg, lat_deg = wcs.wcs_pix2world(*np.meshgrid(np.arange(2 * height), np.arange(height)), 0)
+    on_sky = np.isfinite(lon_deg)
+    return on_sky, lonlat_to_vectors(lon_deg[on_sky], lat_deg[on_sky])

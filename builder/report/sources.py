@@ -1,0 +1,66 @@
+"""What a report is measured from: the model on a common grid, its surveys, templates and the release."""
+
+import tomllib
+from pathlib import Path
+
+import numpy as np
+
+from builder.files import FileFinder
+from builder.fitting.factorization import Factors
+from builder.recipes.loading import BUILT_IN, load_recipe
+from builder.recipes.schema import Grid, MapFile, Recipe, Survey
+from builder.surveys.preparation import SurveyMaps, prepare_surveys, regrid
+from builder.surveys.readers import read_map
+from model_store.arrays import Float64
+from model_store.model import SkyModel
+
+TEMPLATE_OF = {
+    "synchrotron": "synchrotron",
+    "free_free": "free_free",
+    "cmb": "cmb",
+    "cold_dust": "dust",
+    "warm_dust": "dust",
+}
+
+
+def grid_at(fwhm_deg: float, nside: int = 64) -> Grid:
+    return Grid(nside=nside).model_copy(update={"fwhm_deg": fwhm_deg})
+
+
+def factors_on(model: SkyModel, grid: Grid) -> Factors:
+    """The model with Galactic maps on `grid`. A map already wider than its beam is not smoothed."""
+    layout = MapFile(file="model", frame=model.metadata.frame)
+    maps = [
+        regrid(sky.astype(np.float64), layout, component.fwhm_deg, grid)
+        for sky, component in zip(model.maps, model.metadata.components, strict=True)
+    ]
+    return Factors(np.array(maps), model.spectra, model.normalization).renormalized()
+
+
+def recipe_of(model: SkyModel) -> Recipe | None:
+    """The recipe that a fitted model records; an imported model has none."""
+    table = model.metadata.provenance.get("recipe")
+    return None if table is None else Recipe.model_validate(table)
+
+
+def survey_maps(model: SkyModel, recipe: Recipe, grid: Grid, finder: FileFinder) -> SurveyMaps:
+    """The recipe's surveys within the model's range, without the CMB monopole."""
+    # A model records no folders or addresses, but those of the built-in recipes' files are known.
+    known = {
+        (Path(survey.file).name, survey.sha256): {"file": survey.file, "url": survey.url}
+        for name in BUILT_IN
+        for survey in load_recipe(name).recipe.surveys.values()
+    }
+    surveys: dict[str, Survey] = {
+        name: survey.model_copy(update=known.get((survey.file, survey.sha256)))
+        for name, survey in recipe.surveys_by_frequency.items()
+        if model.freq_hz[0] <= survey.freq_hz <= model.freq_hz[-1]
+    }
+    return prepare_surveys(surveys, finder.locate(surveys), grid, remove_monopole=True)
+
+
+def template_maps(finder: FileFinder) -> dict[str, Float64]:
+    """Planck's SMICA map and PySM 2's foregrounds, as their files hold them."""
+    tables = tomllib.loads((Path(__file__).parent / "templates.toml").read_text(encoding="utf-8"))
+    entries = {name: MapFile.model_validate(table) for name, table in tables.items()}
+    return {name: read_map(path, entries[name]) for name, path in finder.locate(entries).items()}

@@ -1,0 +1,114 @@
+"""Gathering a model's report and writing it as report.html, report.json and one PNG for each figure."""
+
+import base64
+import io
+import json
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import jinja2
+from matplotlib.figure import Figure
+
+from builder.errors import BuildError
+from builder.files import FileFinder
+from builder.published.gsm2016 import read_gsm2016
+from builder.recipes.loading import load_recipe
+from builder.report import figures, numbers, paper, sources
+from model_store.store import StoredModel
+from model_store.units import format_frequency
+
+_Source = TypeVar("_Source")
+
+log = logging.getLogger(__name__)
+
+_SHARPEST_DRAWN_NSIDE = 256
+
+
+def write_report(stored: StoredModel, data_dir: Path | None, out_dir: Path) -> Path:
+    """Parts whose inputs cannot be found or downloaded are left out, and the report says which."""
+    out_dir.mkdir(parents=True, exist_ok=True)
+    results, drawn = _gather(stored, FileFinder((data_dir,) if data_dir else ()))
+    images = {}
+    for name, figure in drawn.items():
+        with io.BytesIO() as png:
+            figure.savefig(png, format="png", dpi=110)
+            (out_dir / f"{name}.png").write_bytes(png.getvalue())
+            images[name] = base64.b64encode(png.getvalue()).decode()
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("builder.report", "."), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters["frequency"] = format_frequency
+    page = environment.get_template("page.html").render(results, images=images)
+    (out_dir / "report.json").write_text(json.dumps(results, indent=1))
+    (out_dir / "report.html").write_text(page, encoding="utf-8")
+    return out_dir / "report.html"
+
+
+def _gather(stored: StoredModel, finder: FileFinder) -> tuple[dict[str, Any], dict[str, Figure]]:
+    model, metadata = stored.model, stored.model.metadata
+    left_out: dict[str, str] = {}
+
+    def if_available(name: str, load: Callable[[], _Source]) -> _Source | None:
+        try:
+            return load()
+        except BuildError as error:
+            log.warning("Leaving out what needs the %s: %s", name, error)
+            left_out[name] = str(error)
+            return None
+
+    own_recipe = sources.recipe_of(model)
+    recipe = own_recipe or load_recipe("paper21").recipe
+    grid = sources.grid_at(max(recipe.grid.fwhm_deg, model.fwhm_deg), recipe.grid.nside)
+    factors = sources.factors_on(model, grid)
+    surveys = if_available("surveys", lambda: sources.survey_maps(model, recipe, grid, finder))
+    templates = if_available("templates", lambda: sources.template_maps(finder))
+    release = if_available("authors' release", lambda: read_gsm2016(finder))
+    modes, shares = numbers.orthogonal_components(factors)
+
+    results: dict[str, Any] = {
+        "model": stored.name,
+        "version": stored.version,
+        "description": metadata.description,
+        "fitted_here": own_recipe is not None,
+        "compared_at_deg": grid.fwhm_deg,
+        "left_out": left_out,
+        "inputs": numbers.inputs_table(model, own_recipe),
+        "coverage_regions": int(numbers.coverage_regions(surveys).max()) + 1 if surveys else None,
+        "iterations": metadata.provenance.get("iterations"),
+        "borrowed": metadata.provenance.get("borrowed"),
+        "frequency_hz": model.freq_hz.tolist(),
+        "amplitude_mjy_sr": factors.normalization.tolist(),
+        "variance_shares": shares.tolist(),
+        "errors": metadata.accuracy.get("surveys", []),
+        "errors_by_component_count": metadata.accuracy.get("median_by_component_count", []),
+        "residuals": numbers.residuals(model, factors, surveys) if surveys else [],
+        "parameters": numbers.parameters_table(model, numbers.reseparated(release) if release else ()),
+        "templates": numbers.template_comparison(model, templates, grid) if templates else [],
+        "citations": metadata.citations,
+        "paper": {
+            "surveys": len(paper.SURVEY_FREQUENCIES_GHZ),
+            "coverage_regions": paper.COVERAGE_REGIONS,
+            "iterations": paper.ITERATIONS,
+        },
+    }
+
+    log.info("Drawing the figures")
+    drawn = {
+        "amplitudes": figures.amplitudes_figure(model, factors, release),
+        "orthogonal-components": figures.orthogonal_figure(modes, shares, model.freq_hz),
+        "components": figures.components_figure(model, factors),
+    }
+    if surveys:
+        drawn["surveys"] = figures.surveys_figure(surveys)
+    if results["errors"] or results["residuals"]:
+        errors = results["errors"], results["errors_by_component_count"], results["residuals"]
+        drawn["errors"] = figures.errors_figure(*errors)
+    if model.fwhm_deg < grid.fwhm_deg:
+        sharp = sources.factors_on(model, sources.grid_at(0, min(model.nside, _SHARPEST_DRAWN_NSIDE)))
+        drawn["sharp-components"] = figures.sharp_components_figure(model, sharp.maps)
+    if results["templates"]:
+        drawn["regions"] = figures.regions_figure()
+        drawn["cross-power"] = figures.cross_power_figure(results["templates"])
+    return results, drawn
