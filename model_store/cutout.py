@@ -123,8 +123,12 @@ def _solid_angle_sr(image: Image, native_lat_deg: Float64) -> Float64 | float:
         case "TAN":
             return np.asarray(side**2 * np.sin(latitude) ** 3)
         case "SIN":
-            # The Jacobian diverges at the rim. This bound is its mean over a pixel that the rim halves.
-            return np.asarray(side**2 / np.maximum(np.sin(latitude), np.sqrt(side) / 2))
+            # The Jacobian diverges at the rim, so the outermost pixels take all the sky out to it.
+            radius = np.cos(latitude)
+            at_rim = (radius > 1 - side) & (radius > side)
+            solid_angle = side**2 / np.where(at_rim, 1, np.sin(latitude))
+            solid_angle[at_rim] = side * np.sqrt(1 - (radius[at_rim] - side / 2) ** 2) / radius[at_rim]
+            return solid_angle
         case "CAR":
             return np.asarray(2 * side * np.sin(side / 2) * np.cos(latitude))
     return side**2

@@ -132,9 +132,13 @@ def map_to_alm(sky: Floats, lmax: int, *, iterations: int = 3) -> Complex:
         weighted = np.multiply(values[None], 4 * np.pi / sky.size, dtype=np.float64)
         return np.asarray(ducc0.sht.adjoint_synthesis(map=weighted, lmax=lmax, spin=0, **_geometry(nside))[0])
 
-    alm = quadrature(sky)
+    # The quadrature leaks a little of the mean into other modes; taking it out keeps a uniform sky uniform.
+    mean = sky.mean(dtype=np.float64)
+    departures = sky - mean
+    alm = quadrature(departures)
     for _ in range(iterations):
-        alm += quadrature(sky - alm_to_map(alm, nside))
+        alm += quadrature(departures - alm_to_map(alm, nside))
+    alm[0] += np.sqrt(4 * np.pi) * mean
     return alm
 
 
@@ -194,7 +198,5 @@ def smooth(sky: Floats, fwhm_deg: float, *, nside: int | None = None, iterations
     """One full-sky map convolved with a Gaussian, sampled at the pixel centres of `nside` (or its own)."""
     own_nside = npix_to_nside(sky.size)
     lmax = min(3 * own_nside - 1, gaussian_lmax(max(fwhm_deg, 1e-6)))
-    # The quadrature leaks a little of the mean into other modes; taking it out keeps a uniform sky uniform.
-    mean = float(sky.mean(dtype=np.float64))
-    alm = map_to_alm(sky - mean, lmax, iterations=iterations)
-    return alm_to_map(filter_alm(alm, gaussian_window(fwhm_deg, lmax)), nside or own_nside) + mean
+    alm = map_to_alm(sky, lmax, iterations=iterations)
+    return alm_to_map(filter_alm(alm, gaussian_window(fwhm_deg, lmax)), nside or own_nside)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from string import ascii_letters, digits
 from typing import Any
 
 from app.parameters.directions import EQUATORIAL, GALACTIC, IN_COORD, Pair, check_direction_count
@@ -56,7 +57,8 @@ _UNIT_SUFFIXES = {
 }
 _SEPARATORS = ",;\t| "
 _COMMENT_MARKS = ("#", "%", "//")
-_HEADER_SEARCH_LINES = 1000
+_HEADER_SEARCH_BYTES = 1 << 16
+_VALUES_TO_X = bytes.maketrans(f"\r{ascii_letters}{digits}".encode(), b"\n" + b"x" * 62)
 _PLAIN_NUMBER = re.compile(r"[+-]?[\d.]+(e[+-]?\d+)?", re.I)
 
 
@@ -72,10 +74,8 @@ class _Layout:
 
 def read_catalogue(body: bytes, settings: Settings) -> dict[str, Any]:
     """The parameters that a JSON body would give: two coordinate arrays, and names if the file has them."""
-    lines = body.splitlines()
-    layout = _find_header(lines)
-    if len(lines) > settings.max_directions:
-        check_direction_count(_least_row_count(lines[layout.line + 1 :]), settings)
+    layout = _find_header(body[:_HEADER_SEARCH_BYTES].splitlines())
+    _check_row_count(body, layout.line, settings)
     try:
         numbers, cells, units = _read_columns(body.decode("utf-8-sig"), layout)
     except UnicodeDecodeError as error:
@@ -96,37 +96,44 @@ def read_catalogue(body: bytes, settings: Settings) -> dict[str, Any]:
     return found
 
 
-def _least_row_count(lines: list[bytes]) -> int:
-    """Rows with a coordinate in them, counted without parsing; less one, which may hold units."""
-    return sum(1 for line in lines if line[:1].isalnum()) - 1
+def _check_row_count(body: bytes, header_line: int, settings: Settings) -> None:
+    """Refuse a catalogue past the limit without parsing it, by counting the lines that begin with a value."""
+    if max(body.count(b"\n"), body.count(b"\r")) > settings.max_directions:
+        lines = body.translate(_VALUES_TO_X, delete=b'"+-.' + _SEPARATORS.encode()).count(b"\nx")
+        # The lines down to the header, and one of units, may be among them.
+        if lines - header_line - 1 > settings.max_directions:
+            check_direction_count(lines - header_line, settings)
 
 
 def _find_header(lines: list[bytes]) -> _Layout:
-    """The first line that names a pair of coordinates; failing that, the last comment that does."""
-    in_comment = None
-    for index, raw in enumerate(lines[:_HEADER_SEARCH_LINES]):
+    """The last line above the data that names a pair of coordinates; failing that, the last such comment."""
+    plain = in_comment = None
+    for index, raw in enumerate(lines):
         line = raw.decode("utf-8-sig", errors="replace").strip(" ")
-        if layout := _read_header(index, line.lstrip("#%/ ")):
-            if not line.startswith(_COMMENT_MARKS):
-                return layout
-            in_comment = layout
-    if in_comment is None:
+        layout = _read_header(index, line.lstrip("#%/ "))
+        if line.startswith(_COMMENT_MARKS):
+            in_comment = layout or in_comment
+        elif layout:
+            plain = layout
+        elif (plain and re.search(r"\d", line)) or (in_comment and len(re.findall(r"\d+", line)) > 3):
+            break
+    if (header := plain or in_comment) is None:
         raise QueryError(
             "body: found no header that names two coordinates; send JSON, or UTF-8 text with columns "
             "RA and Dec (or RAJ and DECJ), l and b (or GLON and GLAT), or lon and lat"
         )
-    return in_comment
+    return header
 
 
 def _read_header(index: int, line: str) -> _Layout | None:
-    if len(line) > csv.field_size_limit():
-        return None
     # A title such as "RA and Dec of my sources" splits on spaces into a pair, so prose is ruled out.
     prose = re.search(r"\b(and|of|in|for|with|the|are|from)\b|[,;\t|]", line, re.I)
     for separator in _SEPARATORS[:-1] if prose else _SEPARATORS:
         # In a header split on spaces, a unit in brackets belongs to the heading before it.
         text = re.sub(r" +(?=[(\[])", "", line.strip()) if separator == " " else line
-        headings = [cell.strip() for cell in next(_rows([text], separator), [])]
+        headings = [
+            cell.strip() for cell in next(csv.reader([text], delimiter=separator, skipinitialspace=True))
+        ]
         described = [_split_unit(heading) for heading in headings]
         stems = [stem for stem, _ in described]
         columns = {
@@ -160,10 +167,6 @@ def _split_unit(heading: str) -> tuple[str, str]:
 
 def _letters(text: str) -> str:
     return re.sub(r"[^a-z0-9]", "", text.lower())
-
-
-def _rows(lines: Any, separator: str) -> Any:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
 def _read_columns(text: str, layout: _Layout) -> tuple[list[int], dict[str, list[str]], dict[str, str]]:
@@ -202,23 +205,22 @@ def _read_columns(text: str, layout: _Layout) -> tuple[list[int], dict[str, list
 
 
 def _numbered_rows(text: str, layout: _Layout) -> Iterator[tuple[int, list[str]]]:
-    lines = islice(io.StringIO(text, newline=None), layout.line + 1, None)
-    aligned = layout.separator == " "
-    reader = _rows(
-        (
-            "" if line.lstrip().startswith(_COMMENT_MARKS) else " ".join(line.split()) if aligned else line
-            for line in lines
-        ),
-        layout.separator,
-    )
-    number = layout.line + 2
+    first = number = layout.line + 2
+
+    def lines() -> Iterator[str]:
+        for current, line in enumerate(islice(io.StringIO(text, newline=None), first - 1, None), first):
+            # Within a quoted cell that spans lines, a comment mark is just text.
+            if current == number and line.lstrip().startswith(_COMMENT_MARKS):
+                yield ""
+            else:
+                yield " ".join(line.split()) if layout.separator == " " else line
+
+    reader = csv.reader(lines(), delimiter=layout.separator, skipinitialspace=True, strict=True)
     try:
         for row in reader:
-            if layout.line + 1 + reader.line_num > number and row[-1].endswith("\n"):
-                raise csv.Error("a quote is never closed")
             if row:
                 yield number, row
-            number = layout.line + 2 + reader.line_num
+            number = first + reader.line_num
     except csv.Error as error:
         raise QueryError(f"body: line {number} cannot be read ({error}); check its quotes") from None
 

@@ -1,0 +1,168 @@
+"""Limits, stalls, disconnects and shutdown, on real servers with small budgets."""
+
+import http.client
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+
+import psutil
+import pytest
+
+from tests.oracles import content, problem
+from tests.server import is_listening, running_server, wait_until
+
+MIB = 1 << 20
+LONG_CUBE = "/v1/cube?model=toy&freq_start=1GHz&freq_stop=2GHz&freq_count=1024"
+
+
+@pytest.fixture(scope="module")
+def small(models_dir):
+    with running_server(
+        models_dir, memory="160MiB", stall_seconds=1, queue_seconds=0.2, max_body_bytes="1MiB"
+    ) as server:
+        yield server
+
+
+def start(server, path):
+    """A response whose headers have arrived and whose body nobody reads."""
+    connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=60)
+    connection.request("GET", path, headers={"connection": "close"})
+    return connection.getresponse()
+
+
+def is_idle(server):
+    """Holds nothing but its cache."""
+    with server.client() as client:
+        values = dict(
+            line.split() for line in client.get("/metrics").text.splitlines() if line.count(" ") == 1
+        )
+    return values["gsm_used_bytes"] == values["gsm_cached_bytes"] and float(values["gsm_running_jobs"]) == 0
+
+
+@pytest.mark.parametrize(
+    ("request_text", "start_of_detail"),
+    [
+        ("cube?freq_start=1GHz&freq_stop=2GHz&freq_count=16385&nside=1", "freq_count: 16,385 is past"),
+        (f"cube?freq_start=1GHz&freq_stop=2GHz&freq_count={10**30}", "freq_count: "),
+        (f"spectrum?l=0&b=0&freq={'1,' * 16384}1GHz", "freq: 16,385 is past"),
+        ("cube?freq_start=1GHz&freq_stop=2GHz&freq_count=86&nside=2048", "answer size"),
+        ("cutout?l=0&b=0&freq=1GHz&width=8193&height=1", "width: 8,193 is past"),
+        ("drift?site_lat=0&beam=dipole&freq=1,2,3,4,5,6GHz&lst_count=1000000", "values in JSON or CSV"),
+        ("drift?site_lat=0&beam=dipole&freq=1GHz&lst_count=1000001&format=npy", "lst_count: "),
+        ("drift?site_lat=0&diameter=30&freq_start=1GHz&freq_stop=1.5GHz&freq_count=1000", "beam samples"),
+    ],
+    ids=lambda text: text[:24],
+)
+def test_default_limits_are_refused_before_any_work(server, client, request_text, start_of_detail):
+    builds = server.metric("gsm_builds")
+    assert problem(client.get(f"/v1/{request_text}"), 413).startswith(start_of_detail)
+    assert server.metric("gsm_builds") == builds
+
+
+def test_default_limits_on_bodies(client):
+    def post(body):
+        return problem(client.post("/v1/spectra?freq=1,2,3,4,5,6GHz", content=body), 413)
+
+    zeros = b"0," * 1_000_000
+    assert post(b'{"l": [%b0], "b": [%b0]}' % (zeros, zeros)).startswith("directions: 1,000,001")
+    assert post(b"l,b\n" + b"-1,0\n" * 1_000_001).startswith("directions: 1,000,001")
+    assert post(b"l,b\n" + b"0,0\n" * 900_000).startswith("values in JSON or CSV")
+
+
+def test_a_body_past_the_limit_is_refused_declared_or_chunked(server, small):
+    with closing(http.client.HTTPConnection("127.0.0.1", server.port, timeout=60)) as connection:
+        connection.request("POST", "/v1/spectra", headers={"content-length": 64 * MIB + 1})
+        assert connection.getresponse().status == 413
+    with small.client() as client:
+        chunked = client.post("/v1/spectra", content=iter([b" " * (MIB // 2)] * 3))
+    assert problem(chunked, 413).startswith("request body")
+
+
+def test_work_beyond_the_memory_setting_is_refused(small):
+    with small.client() as client:
+        assert "GSM_MEMORY" in problem(client.get("/v1/map?model=toy&freq=1GHz&nside=2048"), 413)
+
+
+def test_identical_cold_requests_compute_once(small):
+    def fetch(_):
+        with small.client() as client:
+            return content(client.get("/v1/map?model=toy&freq=1GHz&nside=256&coord=E&ordering=nested"))
+
+    builds = small.metric("gsm_builds")
+    with ThreadPoolExecutor(8) as pool:
+        assert len(set(pool.map(fetch, range(8)))) == 1
+    assert small.metric("gsm_builds") == builds + 1
+
+
+def test_cycling_through_grids_and_beams_cannot_outgrow_the_budget(small):
+    with small.client() as client:
+        for step in range(12):
+            content(client.get(f"/v1/map?model=toy&freq=1GHz&nside=512&fwhm={10 + step}"))
+            if step == 0:
+                resident_bytes = small.resident_bytes()
+            assert small.metric("gsm_used_bytes") <= 160 * MIB
+    assert small.resident_bytes() - resident_bytes < 160 * MIB
+
+
+def test_stalled_readers_fill_only_their_share_and_then_time_out(models_dir):
+    with (
+        running_server(models_dir, memory="160MiB", stall_seconds=3, queue_seconds=0.1) as server,
+        ExitStack() as stack,
+    ):
+        client = stack.enter_context(server.client())
+        stalled = [stack.enter_context(start(server, LONG_CUBE)) for _ in range(45)]
+        assert {response.status for response in stalled} == {200}
+
+        refused = client.get("/v1/map?model=toy&freq=1GHz&nside=512")
+        assert "full" in problem(refused, 503)
+        assert int(refused.headers["retry-after"]) > 0
+        content(client.get("/v1/map?model=toy&freq=1GHz"))
+        content(client.get("/v1/spectrum?l=0&b=0"))
+
+        wait_until(lambda: is_idle(server), interval=0.1)
+        content(client.get("/v1/map?model=toy&freq=1GHz&nside=512"))
+        with pytest.raises((http.client.IncompleteRead, ConnectionResetError)):
+            stalled[0].read()
+
+
+@pytest.mark.parametrize(
+    ("sent", "reply"),
+    [
+        (b"GET /heal", b""),
+        (b"POST /v1/spectra HTTP/1.1\r\nhost: a\r\ncontent-length: 9\r\n\r\nl,b", b"HTTP/1.1 408"),
+    ],
+)
+def test_stalled_senders_time_out(small, sent, reply):
+    with socket.create_connection(("127.0.0.1", small.port), timeout=30) as connection:
+        connection.sendall(sent)
+        assert connection.recv(12) == reply
+
+
+@pytest.mark.parametrize("path", [LONG_CUBE, f"{LONG_CUBE}&nside=32&format=skyh5"])
+def test_a_disconnect_stops_the_work_and_leaves_nothing(small, path):
+    process = psutil.Process(small.process.pid)
+    wait_until(lambda: is_idle(small))
+    descriptors, sent_bytes = process.num_fds(), small.metric("gsm_sent_bytes_total")
+    with start(small, path) as response:
+        assert (response.status, len(response.read(100))) == (200, 100)
+    wait_until(lambda: is_idle(small) and process.num_fds() <= descriptors)
+    assert small.metric("gsm_sent_bytes_total") - sent_bytes < int(response.headers["content-length"]) / 2
+    assert "exception" not in small.log.read_text()
+
+
+def test_a_streamed_cube_of_3_gigabytes_takes_little_memory(server):
+    peak = before = server.resident_bytes()
+    with start(server, f"{LONG_CUBE}&nside=256&coord=icrs&format=fits") as response:
+        buffer, received = bytearray(16 * MIB), 0
+        while count := response.readinto(buffer):
+            received, peak = received + count, max(peak, server.resident_bytes())
+    assert received > 1024 * 12 * 256**2 * 4
+    assert peak - before < 200e6
+
+
+def test_sigterm_finishes_the_answers_in_flight(models_dir):
+    with running_server(models_dir) as server, start(server, LONG_CUBE) as response:
+        server.process.terminate()
+        wait_until(lambda: not is_listening(server.port))
+        assert len(response.read()) == int(response.headers["content-length"])
+        server.process.wait(30)

@@ -1,0 +1,199 @@
+import io
+from datetime import datetime
+
+import astropy.units as u
+import healpy as hp
+import numpy as np
+import pytest
+from astropy.coordinates import AltAz, EarthLocation, SkyCoord
+from astropy.io import fits
+from astropy.time import Time
+from scipy.special import j1
+
+from tests.oracles import content, get_array, pixel_lonlat, post_array, problem
+
+LST_HOURS = np.linspace(1, 21, 6)
+FREQ_HZ = np.array([60e6, 180e6])
+
+
+def off_axis(az, alt, centre_az, centre_alt):
+    return hp.rotator.angdist((az, alt), (centre_az, centre_alt), lonlat=True)
+
+
+def gaussian(fwhm_deg, centre=(0, 90)):
+    return lambda az, alt, freq_hz: 0.5 ** ((2 * np.degrees(off_axis(az, alt, *centre)) / fwhm_deg) ** 2)
+
+
+def airy(diameter_m, centre=(0, 90)):
+    def power(az, alt, freq_hz):
+        angle = off_axis(az, alt, *centre)
+        x = np.pi * diameter_m * freq_hz / 299792458 * np.sin(angle)
+        return (2 * j1(x) / x) ** 2 * (angle < np.pi / 2)
+
+    return power
+
+
+def dipole(height_m=None):
+    def power(az, alt, freq_hz):
+        waves = height_m * freq_hz / 299792458 if height_m else 0.25
+        return (
+            np.sin(off_axis(az, alt, 90, 0)) ** 2 * np.sin(2 * np.pi * waves * np.sin(np.radians(alt))) ** 2
+        )
+
+    return power
+
+
+def lopsided(az, alt, freq_hz):
+    return gaussian(40, (70, 50))(az, alt, freq_hz) + freq_hz / 200e6 * gaussian(25, (200, 35))(
+        az, alt, freq_hz
+    )
+
+
+@pytest.fixture(scope="module")
+def brute_force(client):
+    cube = get_array(client, "/v1/cube", freq=FREQ_HZ.tolist(), freq_unit="Hz", nside=128, coord="icrs")
+    ra, dec = np.radians(pixel_lonlat(128))
+
+    def scan(beam, site_lat, horizon):
+        lat, rows = np.radians(site_lat), []
+        for lst in LST_HOURS:
+            hour_angle = np.radians(15 * lst) - ra
+            alt = np.degrees(
+                np.arcsin(np.sin(dec) * np.sin(lat) + np.cos(dec) * np.cos(lat) * np.cos(hour_angle))
+            )
+            north = np.sin(dec) * np.cos(lat) - np.cos(dec) * np.sin(lat) * np.cos(hour_angle)
+            az, up = np.degrees(np.arctan2(-np.cos(dec) * np.sin(hour_angle), north)), alt > horizon
+            rows.append(
+                [
+                    np.average(sky[up], weights=beam(az[up], alt[up], freq))
+                    for sky, freq in zip(cube, FREQ_HZ, strict=True)
+                ]
+            )
+        return np.array(rows)
+
+    return scan
+
+
+def scan_query(**more):
+    return {
+        "freq": FREQ_HZ.tolist(),
+        "freq_unit": "Hz",
+        "lst_start": 1,
+        "lst_stop": 21,
+        "lst_count": 6,
+    } | more
+
+
+@pytest.mark.parametrize(
+    ("query", "beam"),
+    [
+        ({"beam": "gaussian", "beam_fwhm": "60deg"}, gaussian(60)),
+        ({"beam_fwhm": 15, "az": 100, "alt": 12, "horizon": 8}, gaussian(15, (100, 12))),
+        (
+            {"beam_fwhm": 20, "beam_ref_freq": "100MHz"},
+            lambda az, alt, freq: gaussian(2e9 / freq)(az, alt, freq),
+        ),
+        ({"beam": "airy", "diameter": "14m"}, airy(14)),
+        ({"diameter": 45, "az": 250, "alt": 60}, airy(45, (250, 60))),
+        ({"beam": "dipole"}, dipole()),
+        ({"dipole_height": 1.1, "horizon": 20}, dipole(1.1)),
+    ],
+)
+def test_drift_scans_match_a_sum_over_pixels(client, brute_force, query, beam):
+    found = get_array(client, "/v1/drift", **scan_query(site_lat=-26.7, **query))
+    np.testing.assert_allclose(found, brute_force(beam, -26.7, query.get("horizon", 0)), rtol=5e-3)
+
+
+def test_a_lopsided_uploaded_beam_in_every_form(client, brute_force, tmp_path):
+    maps = np.array([lopsided(*pixel_lonlat(32), freq_hz) for freq_hz in (200e6, 50e6)])
+    query = scan_query(site_lat=52.9, beam_freq="200,50MHz", freq="60,180MHz")
+    del query["freq_unit"]
+    found = post_array(client, "/v1/drift", beam_maps=maps, **query)
+    np.testing.assert_allclose(found, brute_force(lopsided, 52.9, 0), rtol=5e-3)
+
+    np.save(tmp_path / "beam.npy", maps)
+    hp.write_map(tmp_path / "beam.fits", hp.reorder(maps, r2n=True), nest=True, dtype=np.float64)
+    for name in ("beam.npy", "beam.fits"):
+        response = client.post("/v1/drift", params=query, content=(tmp_path / name).read_bytes())
+        np.testing.assert_allclose(response.json()["values"], found, rtol=1e-12)
+        damaged = client.post("/v1/drift", params=query, content=(tmp_path / name).read_bytes()[:9000])
+        assert problem(damaged, 422).startswith("body: ")
+
+
+def test_a_narrow_beam_is_the_smoothed_sky_along_its_track(client):
+    sky_beam = client.get("/v1/models/gsm-refit").json()["fwhm_deg"]
+    found = get_array(
+        client, "/v1/drift", **scan_query(site_lat=-29, beam_fwhm=0.8, lst_start=17.5, lst_stop=18)
+    )
+    track = {"ra": np.linspace(17.5, 18, 6) * 15, "dec": [-29] * 6, "freq": "60,180MHz"}
+    np.testing.assert_allclose(
+        found, post_array(client, "/v1/spectra", fwhm=np.hypot(0.8, sky_beam), **track), rtol=1e-2
+    )
+
+
+@pytest.mark.parametrize("horizon", [-90, 0, 35])
+@pytest.mark.parametrize(
+    "beam",
+    [
+        {"beam_fwhm": 2},
+        {"beam_fwhm": 180},
+        {"diameter": 4, "alt": 30},
+        {"beam": "dipole"},
+        {"beam_maps": np.arange(48)},
+    ],
+)
+def test_a_uniform_sky_gives_its_temperature(client, beam, horizon):
+    found = post_array(
+        client, "/v1/drift", **scan_query(model="uniform", site_lat=10, horizon=horizon, **beam)
+    )
+    np.testing.assert_allclose(found, 1, rtol=2e-4)
+
+
+@pytest.mark.parametrize("time", ["1965-07-01T03:00:00", "2024-02-29T22:30:00+05:30", "2095-01-01T00:00:00Z"])
+def test_the_south_pole_sees_exactly_the_southern_sky(client, time):
+    site = {"site_lat": -90, "site_lon": 0, "time": time, "freq": "150MHz"}
+    southern = get_array(client, "/v1/map", freq="150MHz", coord="icrs")[pixel_lonlat(64)[1] < 0].mean()
+    local = get_array(client, "/v1/observer", **site)
+    np.testing.assert_array_equal(np.isfinite(local), pixel_lonlat(64)[1] >= 0)
+    assert np.nanmean(local) == pytest.approx(southern, rel=5e-3)
+    scan = post_array(client, "/v1/drift", site_lat=-90, freq="150MHz", beam_maps=np.ones(12))
+    np.testing.assert_allclose(scan, scan[0, 0], rtol=1e-9)
+    assert scan[0, 0] == pytest.approx(southern, rel=5e-3)
+
+
+@pytest.mark.parametrize("time", ["1980-05-05T05:05:05", "2024-02-29T22:30:00"])
+def test_the_local_sky_is_where_astropy_puts_it(client, time):
+    site = {"site_lon": 116.67, "site_lat": -26.7, "time": time}
+    local = get_array(client, "/v1/observer", model="toy", freq="150MHz", horizon=10, **site)
+    az, alt = pixel_lonlat(64)
+    np.testing.assert_array_equal(np.isnan(local), alt < 10)
+    frame = AltAz(obstime=Time(time), location=EarthLocation(lon=116.67, lat=-26.7))
+    seen = SkyCoord(az[alt >= 10] * u.deg, alt[alt >= 10] * u.deg, frame=frame).galactic
+    expected = post_array(client, "/v1/spectra", model="toy", freq="150MHz", l=seen.l.deg, b=seen.b.deg)
+    np.testing.assert_allclose(local[alt >= 10], expected[:, 0], rtol=3e-5)
+
+
+def test_the_local_skys_fits_names_no_celestial_frame(client):
+    response = client.get(
+        "/v1/observer?site_lon=0&site_lat=0&time=2030-01-01T02:00:00+02:00&freq=1GHz&nside=2"
+    )
+    header = fits.getheader(io.BytesIO(content(response)), 1)
+    assert ("COORDSYS" in header, header["GSMTIME"]) == (False, "2030-01-01T00:00:00Z")
+
+
+def test_dated_scans_follow_the_precessed_zenith(client):
+    times = ["1975-03-01T03:35:00", "2025-07-01T16:00:00", "1975-03-01T09:00:00"]
+    query = {"site_lon": 116.67, "site_lat": -26.7, "time": times, "freq": "150MHz", "model": "toy"}
+    answer = client.post("/v1/drift", json=query | {"beam_fwhm": 4}).json()
+    location = EarthLocation(lon=116.67, lat=-26.7)
+    zenith = SkyCoord(
+        [0] * 3 * u.deg, [90] * 3 * u.deg, frame=AltAz(obstime=Time(times), location=location)
+    ).icrs
+    expected = post_array(
+        client, "/v1/spectra", model="toy", freq="150MHz", fwhm=5, ra=zenith.ra.deg, dec=zenith.dec.deg
+    )
+    np.testing.assert_allclose(answer["values"], expected, rtol=2e-4)
+    np.testing.assert_allclose(
+        answer["lst_hours"], Time(times).sidereal_time("apparent", location).hour, atol=1 / 3600
+    )
+    assert [datetime.fromisoformat(time).year for time in answer["times"]] == [1975, 2025, 1975]
