@@ -14,7 +14,18 @@ from fastapi_offline import FastAPIOffline
 
 from app.library import Library
 from app.problems import handle_problems
-from app.routes import components, cutouts, harmonics, local, maps, models, operations, spectra
+from app.routes import (
+    components,
+    cutouts,
+    explorer,
+    harmonics,
+    hips,
+    local,
+    maps,
+    models,
+    operations,
+    spectra,
+)
 from app.service import Service
 from app.serving.capacity import Capacity
 from app.serving.openapi import describe_routes
@@ -25,7 +36,7 @@ from model_store.errors import StoreError
 
 ROUTES: list[Route[Any]] = [
     route
-    for family in (maps, spectra, components, cutouts, local, harmonics, models)
+    for family in (maps, spectra, components, cutouts, local, harmonics, hips, models)
     for route in family.ROUTES
 ]
 _DESCRIPTION = (
@@ -58,7 +69,7 @@ def create_app(settings: Settings) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
         redirect_slashes=False,
     )
-    for route in ROUTES:
+    for route in (*ROUTES, *explorer.ROUTES):
         _add_route(app, route, service)
     operations.add_routes(app, service, metrics)
     _document(app)

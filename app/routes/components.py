@@ -95,7 +95,7 @@ def plan_component_map(parameters: ComponentMapParameters, service: Service) -> 
         about.adding(unit="1", frame=frame),
         parameters,
         lambda maps: weighted_sum(weights, maps),
-        needs=(products.grid_maps(stored, fwhm_deg, parameters.nside, frame, parameters.ordering),),
+        needs=(products.grid_maps(stored, fwhm_deg, parameters.map_nside, frame, parameters.ordering),),
         quick=True,
     )
 

@@ -11,13 +11,16 @@ from app.formats import npy
 from app.formats.fits.image import Axes, image_file
 from app.parameters.directions import OneDirection
 from app.parameters.fields import Count, FieldOfView, FrameName, any_case
+from app.parameters.pictures import Coloured, check_picture_side
 from app.parameters.quantities import parse_unit
 from app.parameters.sky import Multichannel, Smoothing
+from app.pictures.skies import plan_cutout_picture
 from app.problems import check_limit
 from app.service import Service
 from app.serving.answer import Answer, Stream
 from app.serving.route import Route
 from app.sky import choose_sky
+from model_store.arrays import Float32
 from model_store.cube import Cube, weighted_sum
 from model_store.cutout import Image, Projection
 from model_store.errors import QueryError
@@ -32,7 +35,7 @@ ImageUnit = Annotated[
 ]
 
 
-class CutoutParameters(Smoothing, Multichannel, OneDirection):
+class CutoutParameters(Coloured, Smoothing, Multichannel, OneDirection):
     coord: FrameName | None = Field(None, description="The image's frame; by default that of its centre")
     fov: FieldOfView = Field(10, description="The angle across the image's width")
     width: Count = Field(512, description="Pixels")
@@ -48,13 +51,18 @@ class CutoutParameters(Smoothing, Multichannel, OneDirection):
         description="FITS axes after the celestial two. `cube`: FREQ. `image`: none. "
         "`wsclean`: FREQ, STOKES. `casa` (or `rascil`): STOKES, FREQ.",
     )
-    format: Annotated[Literal["fits", "npy"], any_case()] = Field(
+    format: Annotated[Literal["fits", "npy", "png"], any_case()] = Field(
         "fits", description="npy has shape (height, width), or (nfreq, height, width) for several frequencies"
     )
 
     @property
     def for_imager(self) -> bool:
         return self.axes in ("wsclean", "casa")
+
+    def check_picture(self) -> None:
+        super().check_picture()
+        check_picture_side("width", self.width)
+        check_picture_side("height", self.height or self.width)
 
 
 def plan_cutout(parameters: CutoutParameters, service: Service) -> Answer:
@@ -78,20 +86,31 @@ def plan_cutout(parameters: CutoutParameters, service: Service) -> Answer:
     if image.pixel_deg > float(about.facts["beam_deg"]):
         about = about.adding("pixels are wider than the beam and can miss sources: raise width or fwhm")
 
+    name = (sky.band_label, f"{image.frame}_{image.lon_deg:.3f}_{image.lat_deg:.3f}_{image.fov_deg:g}deg")
+    maps = products.image_maps(sky.stored, sky.fwhm_deg, image, per_pixel=unit == _PER_PIXEL)
+
+    def compute(values: Float32) -> Cube:
+        return weighted_sum(sky.weights(), values)
+
+    if parameters.format != "fits":
+        parameters.refuse("axes", because="only FITS has named axes; use format=fits")
+    if parameters.format == "png":
+        if nfreq > 1:
+            raise QueryError("freq: a picture shows one frequency; use format=fits or npy for several")
+        return about.answer("png", *name, **plan_cutout_picture(about, parameters, image, compute, maps))
+
     encode: Callable[[Cube], Stream]
     if parameters.format == "fits":
         file = image_file(about, image, sky.freq_hz, parameters.axes)
         encode, size = file.encode, file.size
     else:
-        parameters.refuse("axes", because="only FITS has named axes; use format=fits")
         shape = (image.height, image.width) if nfreq == 1 else (nfreq, image.height, image.width)
         encode, size = partial(npy.encode, shape=shape, dtype="<f4"), npy.size(shape, "<f4")
     return about.answer(
         parameters.format,
-        sky.band_label,
-        f"{image.frame}_{image.lon_deg:.3f}_{image.lat_deg:.3f}_{image.fov_deg:g}deg",
-        make=lambda maps: encode(weighted_sum(sky.weights(), maps)),
-        needs=(products.image_maps(sky.stored, sky.fwhm_deg, image, per_pixel=unit == _PER_PIXEL),),
+        *name,
+        make=lambda values: encode(compute(values)),
+        needs=(maps,),
         quick=sky.is_quick,
         size=size,
     )

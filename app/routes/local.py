@@ -1,5 +1,6 @@
 """The sky from a site: what is above the horizon, and what a fixed antenna receives."""
 
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -10,8 +11,10 @@ from app.about import Facts
 from app.formats import npy, text
 from app.parameters.beams import BeamChoice, read_beam_file
 from app.parameters.fields import any_case
-from app.parameters.site import Schedule, SiteAtOneTime, iso_time
+from app.parameters.pictures import Sized
+from app.parameters.site import Schedule, SiteAtOneTime, Times, iso_time
 from app.parameters.sky import Smoothing
+from app.pictures import plots
 from app.problems import check_limit
 from app.routes.maps import OneMap, map_answer
 from app.service import Service
@@ -19,7 +22,7 @@ from app.serving.answer import Answer, Stream
 from app.serving.route import Route, Upload
 from app.sky import choose_sky
 from model_store import healpix
-from model_store.arrays import Complex, Float32
+from model_store.arrays import Complex, Float32, Float64
 from model_store.cube import Cube, weighted_sum
 from model_store.local import earth
 from model_store.local.drift import DriftScan
@@ -31,8 +34,8 @@ class ObserverParameters(OneMap, SiteAtOneTime):
     pass
 
 
-class DriftParameters(Smoothing, BeamChoice, Schedule):
-    format: Annotated[Literal["json", "csv", "npy"], any_case()] = Field(
+class DriftParameters(Sized, Smoothing, BeamChoice, Schedule):
+    format: Annotated[Literal["json", "csv", "npy", "png"], any_case()] = Field(
         "json", description="npy is float64, (ntime, nfreq)"
     )
 
@@ -54,7 +57,7 @@ def plan_observer(parameters: ObserverParameters, service: Service) -> Answer:
     The zenith is the HEALPix north pole, longitude is azimuth, and pixels below the horizon are NaN.
     """
     sky = choose_sky(parameters, service, fwhm_deg=parameters.fwhm)
-    model, nside = sky.stored.model, parameters.nside
+    model, nside = sky.stored.model, parameters.map_nside
 
     def compute(maps: Float32) -> Cube:
         pointing = earth.observer_pointing(
@@ -89,8 +92,11 @@ def plan_drift(parameters: DriftParameters, service: Service) -> Answer:
     sky, settings = choose_sky(parameters, service, fwhm_deg=parameters.fwhm), service.settings
     model, (beam, antenna) = sky.stored.model, parameters.read_beam(sky.freq_hz)
     shape = ntime, nfreq = parameters.time_count(settings), len(sky.freq_hz)
-    is_text = parameters.format != "npy"
-    scratch_bytes = text.scratch_bytes(ntime * nfreq, settings) if is_text else 0
+    scratch_bytes = 0
+    if parameters.format == "png":
+        scratch_bytes = plots.scratch_bytes(parameters.width, ntime * nfreq)
+    elif parameters.format != "npy":
+        scratch_bytes = text.scratch_bytes(ntime * nfreq, settings)
     times = parameters.read_times()
     scan = DriftScan(
         parameters.site_lat, parameters.horizon, beam, sky.freq_hz, times.meridian_rad, times.epoch_days
@@ -110,6 +116,8 @@ def plan_drift(parameters: DriftParameters, service: Service) -> Answer:
         values = scan.temperatures(alm_by_rings, sky.weights())
         if parameters.format == "npy":
             return npy.encode(Cube.of(values), shape, "<f8")
+        if parameters.format == "png":
+            return plots.drift_plot(about, parameters.width, *_time_axis(times), sky.freq_hz, values)
         if parameters.format == "json":
             content = {
                 "times": times.utc,
@@ -131,9 +139,17 @@ def plan_drift(parameters: DriftParameters, service: Service) -> Answer:
             products.coefficients(sky.stored, sky.fwhm_deg, min(rings, 3 * model.nside) - 1, "icrs")
             for rings in scan.channels_by_rings
         ),
-        size=None if is_text else npy.size(shape, "<f8"),
+        size=npy.size(shape, "<f8") if parameters.format == "npy" else None,
         scratch_bytes=scratch_bytes + scan.scratch_bytes(len(model.maps)),
     )
+
+
+def _time_axis(times: Times) -> tuple[Float64, str]:
+    """Dated times are plotted as they pass, since their sidereal times wrap round."""
+    if not times.utc:
+        return times.lst_hours, "Local sidereal time (hours)"
+    seconds = np.array([datetime.fromisoformat(time).timestamp() for time in times.utc])
+    return (seconds - seconds.min()) / 3600, f"Hours since {times.utc[seconds.argmin()]}"
 
 
 ROUTES: list[Route[Any]] = [

@@ -13,9 +13,11 @@ from app.about import About
 from app.formats import npy, skyh5
 from app.formats.fits.healpix import MOST_COLUMNS, SCRATCH_BYTES_PER_CHANNEL, maps_file
 from app.parameters.fields import FrameName, any_case
+from app.parameters.pictures import MapPicture
 from app.parameters.sky import Framed, Multichannel, Pixels, Spectral
+from app.pictures.skies import nside_for, plan_map_picture
 from app.service import Service
-from app.serving.answer import Answer, Stream
+from app.serving.answer import Answer, Product, Stream
 from app.serving.route import Route
 from app.sky import Sky, choose_sky
 from model_store import healpix, uncertainty
@@ -26,8 +28,19 @@ from model_store.units import format_frequency
 from model_store.weights import Weights, bracket
 
 
-class OneMap(Pixels, Spectral):
-    format: Annotated[Literal["fits", "npy"], any_case()] = Field("fits", description="npy has shape (npix,)")
+class OneMap(MapPicture, Pixels, Spectral):
+    format: Annotated[Literal["fits", "npy", "png"], any_case()] = Field(
+        "fits", description="npy has shape (npix,). For png, `nside` by default suits the width."
+    )
+
+    @property
+    def map_nside(self) -> int:
+        is_ours_to_choose = self.format == "png" and "nside" not in self.model_fields_set
+        return nside_for(self.width) if is_ours_to_choose else self.nside
+
+    def check_picture(self) -> None:
+        super().check_picture()
+        self.refuse("ordering", because="a picture has no pixel order; leave it out, or use format=fits")
 
 
 class MapParameters(Framed, OneMap):
@@ -94,40 +107,60 @@ def sky_map(sky: Sky, parameters: OneMap, frame: Frame) -> Answer:
         sky.about.adding(frame=frame, frequency_hz=float(sky.freq_hz[0])),
         parameters,
         lambda maps: weighted_sum(sky.weights(), maps),
-        needs=(products.grid_maps(sky.stored, sky.fwhm_deg, parameters.nside, frame, parameters.ordering),),
+        needs=(
+            products.grid_maps(sky.stored, sky.fwhm_deg, parameters.map_nside, frame, parameters.ordering),
+        ),
         quick=True,
     )
 
 
-def map_answer(about: About, parameters: OneMap, compute: Callable[..., Cube], **plan: Any) -> Answer:
-    """The map that `compute` makes from the values of the plan's `needs`, in the format asked for."""
-    about = about.adding(ordering=parameters.ordering, nside=parameters.nside)
+def map_answer(
+    about: About,
+    parameters: OneMap,
+    compute: Callable[..., Cube],
+    *,
+    needs: tuple[Product, ...],
+    quick: bool = False,
+    scratch_bytes: int = 0,
+) -> Answer:
+    """The map that `compute` makes from the values of `needs`, in the format asked for."""
+    nside, facts = parameters.map_nside, about.facts
+    name = (
+        facts.get("component"),
+        facts.get("quantity"),
+        format_frequency(float(facts["frequency_hz"])) if "frequency_hz" in facts else None,
+        f"nside{nside}",
+        facts["frame"],
+    )
+    if parameters.format == "png":
+        about = about.adding(nside=nside)
+        plan = plan_map_picture(about, parameters, compute, needs=needs, scratch_bytes=scratch_bytes)
+        return about.answer("png", *name, **plan)
+
+    about = about.adding(ordering=parameters.ordering, nside=nside)
     encode: Callable[[Cube], Stream]
     if parameters.format == "fits":
         file = maps_file(about)
         encode, size = file.encode, file.size
     else:
-        shape = (healpix.nside_to_npix(parameters.nside),)
+        shape = (healpix.nside_to_npix(nside),)
         encode, size = partial(npy.encode, shape=shape, dtype="<f4"), npy.size(shape, "<f4")
-    facts = about.facts
     return about.answer(
         parameters.format,
-        facts.get("component"),
-        facts.get("quantity"),
-        format_frequency(float(facts["frequency_hz"])) if "frequency_hz" in facts else None,
-        f"nside{parameters.nside}",
-        facts["frame"],
+        *name,
         parameters.ordering,
         make=lambda *values: encode(compute(*values)),
+        needs=needs,
+        quick=quick,
         size=size,
-        **plan,
+        scratch_bytes=scratch_bytes,
     )
 
 
 def _error_map(sky: Sky, parameters: MapParameters) -> Answer:
     error = sky.error_model("quantity")
     first = int(bracket(error.freq_hz, sky.freq_hz)[0][0])
-    grid = (parameters.nside, parameters.coord, parameters.ordering)
+    grid = (parameters.map_nside, parameters.coord, parameters.ordering)
 
     def compute(maps: Float32, fractions: Float32) -> Cube:
         node_weights = uncertainty.fraction_weights(error, sky.freq_hz)[:, first : first + 2]

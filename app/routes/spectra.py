@@ -11,7 +11,9 @@ from app.formats import npy, text
 from app.parameters.catalogue import read_catalogue
 from app.parameters.directions import Directions, ManyDirections, OneDirection
 from app.parameters.fields import any_case
+from app.parameters.pictures import Sized
 from app.parameters.sky import Multichannel, Smoothing
+from app.pictures import plots
 from app.service import Service
 from app.serving.answer import Answer, Stream
 from app.serving.route import Route, Upload
@@ -29,16 +31,18 @@ _QUICK_VALUES = 16_384
 
 
 class _Spectra(Smoothing, Multichannel):
-    errors: bool = Field(False, description="Add 1-sigma errors (JSON and CSV)")
-    format: Annotated[Literal["json", "csv", "npy"], any_case()] = Field("json", description="npy is float64")
+    errors: bool = Field(False, description="Add 1-sigma errors (not in npy)")
 
 
-class SpectrumParameters(_Spectra, OneDirection):
-    components: bool = Field(False, description="Add each component's share (JSON and CSV)")
+class SpectrumParameters(Sized, _Spectra, OneDirection):
+    components: bool = Field(False, description="Add each component's share (not in npy)")
+    format: Annotated[Literal["json", "csv", "npy", "png"], any_case()] = Field(
+        "json", description="npy is float64"
+    )
 
 
 class CatalogueParameters(_Spectra, ManyDirections):
-    pass
+    format: Annotated[Literal["json", "csv", "npy"], any_case()] = Field("json", description="npy is float64")
 
 
 class Spectrum(Facts):
@@ -77,6 +81,8 @@ def plan_spectrum(parameters: SpectrumParameters, service: Service) -> Answer:
             return npy.encode(Cube.of(values), shape, "<f8")
         errors = _errors(sky, samples, direction)[0] if parameters.errors else None
         shares = _shares(names, weights, samples[:, 0]) if parameters.components else None
+        if parameters.format == "png":
+            return plots.spectrum_plot(about, parameters.width, sky.freq_hz, values[0], errors, shares)
         if parameters.format == "json":
             content = {
                 "frequency_hz": sky.freq_hz,
@@ -90,6 +96,11 @@ def plan_spectrum(parameters: SpectrumParameters, service: Service) -> Answer:
         return text.encode_csv(about, list(present), np.column_stack(list(present.values())))
 
     count = len(sky.freq_hz) * (1 + parameters.errors + parameters.components * (len(names) + 1))
+    scratch_bytes = 0
+    if parameters.format == "png":
+        scratch_bytes = plots.scratch_bytes(parameters.width, count)
+    elif parameters.format != "npy":
+        scratch_bytes = text.scratch_bytes(count, service.settings)
     return about.answer(
         parameters.format,
         "spectrum",
@@ -97,9 +108,9 @@ def plan_spectrum(parameters: SpectrumParameters, service: Service) -> Answer:
         f"{direction.pair.lat}{direction.lat_deg:.3f}",
         make=make,
         needs=(products.native_maps(sky.stored, sky.fwhm_deg),),
-        quick=sky.is_quick and count <= _QUICK_VALUES,
+        quick=sky.is_quick and count <= _QUICK_VALUES and parameters.format != "png",
         size=npy.size(shape, "<f8") if parameters.format == "npy" else None,
-        scratch_bytes=0 if parameters.format == "npy" else text.scratch_bytes(count, service.settings),
+        scratch_bytes=scratch_bytes,
     )
 
 
@@ -153,7 +164,7 @@ def plan_spectra(parameters: CatalogueParameters, service: Service) -> Answer:
     )
 
 
-def _check_extras(parameters: _Spectra, sky: Sky, **wanted: bool) -> None:
+def _check_extras(parameters: SpectrumParameters | CatalogueParameters, sky: Sky, **wanted: bool) -> None:
     for name, is_wanted in wanted.items():
         if is_wanted and parameters.format == "npy":
             raise QueryError(f"{name}: npy holds the values alone; use format=json or csv")

@@ -1,0 +1,1 @@
+"""Answers drawn as PNG: maps and cutouts by array arithmetic, plots by matplotlib."""
