@@ -65,7 +65,7 @@ def sharpen(
 def _free_components(tier: Tier, names: tuple[str, ...], *, unsolved: Bools) -> Bools:
     if unknown := sorted(set(tier.components or ()) - set(names)):
         raise BuildError(
-            f"high_resolution.tiers.components: the fit has no {', '.join(unknown)}; it has {', '.join(names)}"
+            f"high_resolution.tiers: the fit has no {', '.join(unknown)}; it has {', '.join(names)}"
         )
     free = unsolved if tier.components is None else np.isin(names, tier.components)
     if not free.any():
@@ -74,7 +74,7 @@ def _free_components(tier: Tier, names: tuple[str, ...], *, unsolved: Bools) -> 
 
 
 def _keep_positive(maps: Float64, knots: Knots, settings: HighResolution) -> Float64:
-    """A sky that is positive at the ends of a range and at the knots inside it is positive throughout."""
+    """A sky that is positive at a range's ends and at the knots inside it is positive throughout."""
     if not settings.positive:
         return maps
     inside = [f for f in knots.freq_hz if any(min(ends) <= f <= max(ends) for ends in settings.positive)]

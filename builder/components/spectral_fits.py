@@ -65,7 +65,7 @@ def describe_components(
 
 
 def fit_law(law: Law, freq_hz: Float64, intensity: Float64) -> dict[str, FittedParameter]:
-    """A fit in log-log space to the positive points in the law's range; nothing if they are too few.
+    """A fit in log-log space to the positive points in the law's range; nothing if they cannot fix it.
 
     The points' scatter is taken to be the RMS residual. A power law's error is that of linear regression;
     the others' come from refitting with that much noise added.
@@ -82,6 +82,8 @@ def fit_law(law: Law, freq_hz: Float64, intensity: Float64) -> dict[str, FittedP
         noise = np.random.default_rng(0).normal(0, scatter, (_MONTE_CARLO_DRAWS, len(freq_hz)))
         draws = [_best_fit(law, freq_hz, observed + row)[0] for row in noise]
         errors = {name: np.std([draw[name] for draw in draws]) for name in best}
+        if errors["temperature"] > best["temperature"]:
+            return {}
     return {
         name: FittedParameter(
             value=value,

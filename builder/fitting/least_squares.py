@@ -42,6 +42,18 @@ def solve_maps(data: Float64, weights: Float64, spectra: Float64, *, prior: Floa
     return maps
 
 
+def noise_gain(weights: Float64, spectra: Float64) -> Float64:
+    """The error of the fitted sky, (nsurvey, npix), if a datum of weight 1 had an error of 1.
+
+    It is under 1 where a survey looked, and large where the others cannot stand in for it.
+    """
+    gain = np.empty(weights.shape)
+    for block in pixel_blocks(weights.shape[1]):
+        normal = (weights[:, block].T[:, None] * spectra) @ spectra.T + _SAFETY_RIDGE * np.eye(len(spectra))
+        gain[:, block] = np.sqrt(np.abs(np.einsum("cs,pcs->sp", spectra, np.linalg.solve(normal, spectra))))
+    return gain
+
+
 def pixel_blocks(npix: int) -> list[slice]:
     return [slice(start, start + _PIXELS_PER_BLOCK) for start in range(0, npix, _PIXELS_PER_BLOCK)]
 

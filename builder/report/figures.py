@@ -76,7 +76,7 @@ def errors_figure(errors: Sequence[Row], by_count: Sequence[Row], residuals: Seq
     for rows, kind, label, style in [*series, (residuals, "residual", "residual as served", "kx")]:
         if points := [(row["frequency_hz"] / 1e9, 100 * row[kind]) for row in rows if row.get(kind)]:
             panels["a"].plot(*zip(*points, strict=True), style, markersize=4, label=label)
-    _finish(panels["a"], "RMS error (%)")
+    _finish(panels["a"], "RMS error (%)", legend_columns=3)
     panels["a"].set_yticks([1, 2, 5, 10, 20], ["1", "2", "5", "10", "20"])
     if by_count:
         for kind in _ERROR_LABELS:
@@ -151,6 +151,6 @@ def _chart() -> tuple[Figure, Axes]:
     return figure, figure.add_subplot()
 
 
-def _finish(axes: Axes, ylabel: str, *, yscale: str = "log") -> None:
+def _finish(axes: Axes, ylabel: str, *, yscale: str = "log", legend_columns: int = 7) -> None:
     axes.set(xscale="log", yscale=yscale, xlabel="Frequency (GHz)", ylabel=ylabel)
-    axes.legend(frameon=False, ncols=7, loc="lower left", bbox_to_anchor=(0, 1), columnspacing=1)
+    axes.legend(frameon=False, ncols=legend_columns, loc="lower left", bbox_to_anchor=(0, 1), columnspacing=1)

@@ -28,7 +28,8 @@ def sky_figure(
     panel_width_in = _PAGE_WIDTH_IN / columns
     height_in = rows * (panel_width_in / 2 + 0.3)
     figure = Figure(figsize=(_PAGE_WIDTH_IN, height_in + chart_height_in), layout="constrained")
-    top, bottom = figure.subfigures(2, 1, height_ratios=[height_in, max(chart_height_in, 1e-3)])
+    parts = figure.add_gridspec(2, 1, height_ratios=[height_in, max(chart_height_in, 1e-3)])
+    top, bottom = figure.add_subfigure(parts[0]), figure.add_subfigure(parts[1])
     on_sky, directions = _mollweide(int(panel_width_in * 60))
     for number, (title, sky) in enumerate(skies.items(), start=1):
         values = sky[healpix.vectors_to_pixels(healpix.npix_to_nside(sky.size), directions)]

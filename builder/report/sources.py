@@ -51,8 +51,11 @@ def survey_maps(model: SkyModel, recipe: Recipe, grid: Grid, finder: FileFinder)
         for name in BUILT_IN
         for survey in load_recipe(name).recipe.surveys.values()
     }
+    checksums = {entry.name: entry.sha256 for entry in model.metadata.inputs}
     surveys: dict[str, Survey] = {
-        name: survey.model_copy(update=known.get((survey.file, survey.sha256)))
+        name: survey.model_copy(
+            update=known.get((survey.file, survey.sha256), {"sha256": checksums.get(name, survey.sha256)})
+        )
         for name, survey in recipe.surveys_by_frequency.items()
         if model.freq_hz[0] <= survey.freq_hz <= model.freq_hz[-1]
     }

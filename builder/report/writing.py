@@ -29,7 +29,9 @@ _SHARPEST_DRAWN_NSIDE = 256
 def write_report(stored: StoredModel, data_dir: Path | None, out_dir: Path) -> Path:
     """Parts whose inputs cannot be found or downloaded are left out, and the report says which."""
     out_dir.mkdir(parents=True, exist_ok=True)
-    results, drawn = _gather(stored, FileFinder((data_dir,) if data_dir else ()))
+    # A model records only its files' names, so the folders inside `data_dir` are searched too.
+    folders = (data_dir, *sorted(data_dir.glob("[!.]*/"))) if data_dir else ()
+    results, drawn = _gather(stored, FileFinder(folders))
     images = {}
     for name, figure in drawn.items():
         with io.BytesIO() as png:

@@ -1,10 +1,13 @@
-"""Checks against real data that more than one model must pass. They use healpy, not the builder."""
+"""Checks against real data that more than one model must pass. They smooth with healpy."""
 
 import healpy as hp
 import numpy as np
 
+from builder.files import FileFinder
+from builder.fitting.factorization import fit_sky
+from builder.surveys.preparation import prepare_surveys
 from model_store.weights import Spectra
-from tests.builder.simulation import latitudes_deg
+from tests.builder.simulation import latitudes_deg, relative_rms
 
 TEMPLATES = {
     "cmb": ("CMB_I_SMICA_128_R2.00.fits", 0.98),
@@ -28,3 +31,13 @@ def assert_components_are_physical(model, real_data):
     weights, means = Spectra(model).weights(np.array([150e6])), model.maps.mean(axis=1, dtype=float)
     shares = weights.components[0] * means / weights.apply(means[:, None]).item()
     assert 0.85 < shares[model.component_names.index("synchrotron")] < 1.15
+
+
+def assert_smooths_to_the_coarse_fit(model, recipe, real_data):
+    surveys = recipe.surveys_by_frequency
+    data = prepare_surveys(
+        surveys, FileFinder((real_data,)).locate(surveys), recipe.grid, remove_monopole=True
+    )
+    coarse_maps = np.array([smoothed(sky, model.fwhm_deg, 5) for sky in model.maps])
+    sky = Spectra(model).weights(data.freq_hz).apply(coarse_maps).T
+    assert relative_rms(sky, fit_sky(data.sky, data.weights, recipe.fit).factors.sky()).max() < 0.01

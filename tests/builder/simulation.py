@@ -73,8 +73,9 @@ def write_recipe(folder, settings="", *, nside=NSIDE, beam="10 deg"):
             np.where(latitudes_deg(nside) < -60, np.nan, kelvin) if number == 0 else kelvin,
         )
         lines.append(
-            f'[surveys.s{number}]\nfile = "map{number}.npy"\nfrequency = "{freq_hz / 1e9:g} GHz"\nunit = "K"\n'
-            f'beam = "{beam}"\nframe = "galactic"\nordering = "ring"\nmonopole = {str(monopole).lower()}'
+            f'[surveys.s{number}]\nfile = "map{number}.npy"\nfrequency = "{freq_hz / 1e9:g} GHz"\n'
+            f'unit = "K"\nbeam = "{beam}"\nframe = "galactic"\n'
+            f'ordering = "ring"\nmonopole = {str(monopole).lower()}'
         )
     (folder / "simulated.toml").write_text("\n".join(lines))
     return folder / "simulated.toml"

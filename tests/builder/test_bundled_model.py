@@ -5,16 +5,14 @@ import numpy as np
 import pytest
 from astropy.coordinates import SkyCoord
 
-from builder.files import FileFinder
-from builder.fitting.factorization import fit_sky
 from builder.pipeline import build_model
 from builder.recipes.loading import load_recipe
 from builder.recipes.schema import Grid
-from builder.surveys.preparation import prepare_survey, prepare_surveys
+from builder.surveys.preparation import prepare_survey
 from model_store.folders import BUNDLED_MODELS
 from model_store.store import open_model
 from model_store.weights import Spectra
-from tests.builder.checks import assert_components_are_physical, smoothed
+from tests.builder.checks import assert_components_are_physical, assert_smooths_to_the_coarse_fit, smoothed
 from tests.builder.simulation import relative_rms
 
 
@@ -88,13 +86,4 @@ def test_no_pixel_is_negative(bundled, band_hz):
 
 @pytest.mark.slow
 def test_smoothed_to_5_degrees_it_is_the_5_degree_fit(bundled, real_data):
-    recipe = load_recipe("gsm-refit").recipe
-    surveys = recipe.surveys_by_frequency
-    data = prepare_surveys(
-        surveys, FileFinder((real_data,)).locate(surveys), recipe.grid, remove_monopole=True
-    )
-    coarse = fit_sky(data.sky, data.weights, recipe.fit).factors.sky()
-    assert (
-        relative_rms(np.array([smoothed(sky, 1, 5) for sky in sky_at(bundled, data.freq_hz)]), coarse).max()
-        < 0.01
-    )
+    assert_smooths_to_the_coarse_fit(bundled, load_recipe("gsm-refit").recipe, real_data)

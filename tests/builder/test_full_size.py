@@ -29,8 +29,9 @@ def test_29_maps_give_nside_1024_within_8_gb(real_data, tmp_path):
             for mask in survey.masks
         ]
         entries.append(
-            f'surveys.{name} = {{file = "{name}.npy", ordering = "ring", frame = "galactic", unit = "MJy/sr", '
-            f'beam = "{survey.fwhm_deg} deg", monopole = false, masks = [{", ".join(masks)}]}}'
+            f'surveys.{name} = {{file = "{name}.npy", ordering = "ring", frame = "galactic", '
+            f'unit = "MJy/sr", beam = "{survey.fwhm_deg} deg", monopole = false, '
+            f"masks = [{', '.join(masks)}]}}"
         )
     (tmp_path / "full.toml").write_text("\n".join(entries))
 

@@ -1,12 +1,15 @@
 """The paper's method on real surveys, against the authors' own result."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from builder.pipeline import build_model
 from builder.recipes.loading import load_recipe
 from model_store.weights import Spectra
-from tests.builder.checks import assert_components_are_physical
+from tests.builder.checks import assert_components_are_physical, assert_smooths_to_the_coarse_fit
 from tests.builder.simulation import relative_rms
 
 pytestmark = pytest.mark.slow
@@ -34,3 +37,16 @@ def test_it_converges_and_fits_as_well_as_the_paper(model):
 
 def test_its_components_are_physical(model, real_data):
     assert_components_are_physical(model, real_data)
+
+
+def test_the_manual_s_1_degree_recipe(real_data, release, tmp_path):
+    manual = (Path(__file__).parents[2] / "docs" / "paper.md").read_text(encoding="utf-8")
+    (tmp_path / "sharp.toml").write_text(re.search(r"(?s)```toml\n(.*?)```", manual)[1])
+    loaded = load_recipe(str(tmp_path / "sharp.toml"))
+    model = build_model(loaded, real_data)
+    assert_smooths_to_the_coarse_fit(model, loaded.recipe, real_data)
+    assert Spectra(model).weights(np.array([45e6, 150e6, 2e9, 3e12])).apply(model.maps).min() > 0
+
+    assert [entry.frequency_hz for entry in model.metadata.inputs if entry.borrowed] == [143e9, 217e9, 353e9]
+    ours, theirs = (Spectra(m).weights(np.array([217e9])).apply(m.maps).mean() for m in (model, release))
+    assert ours == pytest.approx(theirs, rel=0.02)

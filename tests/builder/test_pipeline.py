@@ -52,7 +52,10 @@ def test_a_kept_monopole_is_recorded(tmp_path):
 
 def test_tiers_give_each_component_its_own_beam(tmp_path):
     tiers = """high_resolution.nside = 32
-high_resolution.tiers = [{beam = "5 deg", components = ["cmb", "cold_dust", "free_free"]}, {beam = "7 deg"}]"""
+high_resolution.tiers = [
+    {beam = "5 deg", components = ["cmb", "cold_dust", "free_free"]},
+    {beam = "7 deg"},
+]"""
     model = fit(write_recipe(tmp_path, tiers, nside=32, beam="5 deg")).model
     assert [component.fwhm_deg for component in model.metadata.components] == [7, 5, 5, 5]
     assert relative_rms(sky_of(model), true_sky(FREQ_HZ, 32))[5:].max() < 0.01
@@ -66,7 +69,7 @@ high_resolution.tiers = [{beam = "5 deg", components = ["cmb", "cold_dust", "fre
         (
             '"ring"',
             '"ring"\nmasks = [{frame = "G", latitude = ["70 deg", "90 deg"]}]',
-            "of the sky is seen by fewer than 4",
+            "the surveys cannot pin down 4 components",
         ),
     ],
 )

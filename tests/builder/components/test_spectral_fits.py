@@ -32,6 +32,11 @@ def test_a_power_law_agrees_with_scipy():
     assert (index.value, index.error) == pytest.approx((expected.slope, expected.stderr))
 
 
+def test_a_temperature_that_the_points_cannot_fix_is_not_reported():
+    freq_hz = np.array([23e9, 33e9, 41e9, 61e9])
+    assert fit_law(LAWS["cmb"][0], freq_hz, freq_hz**2 * [1, 1.2, 0.85, 0.95]) == {}
+
+
 def test_the_release_gives_table_2(release):
     fitted = values(release.metadata.components)
     assert fitted["synchrotron", "index_below_408mhz"] == pytest.approx((-2.519, 0.018), abs=5e-4)

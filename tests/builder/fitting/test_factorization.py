@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from builder.errors import BuildError
 from builder.fitting.factorization import fit_sky
-from builder.fitting.least_squares import solve_maps, solve_spectra
+from builder.fitting.least_squares import noise_gain, solve_maps, solve_spectra
 from builder.recipes.schema import FitSettings
 from tests.builder.simulation import FREQ_HZ, relative_rms, true_sky, wedge_coverage
 
@@ -31,6 +31,14 @@ def test_both_solvers_agree_with_numpy(ncomp, seed):
     ):
         expected = [np.linalg.lstsq((design * s).T, row * s)[0] for row, s in zip(rows, scales, strict=True)]
         np.testing.assert_allclose(solve(data, roots**2, design).T, expected, atol=1e-7)
+
+
+def test_noise_gain_is_the_scatter_of_fits_to_pure_noise():
+    rng = np.random.default_rng(0)
+    spectra, weights = rng.normal(size=(3, 6)), np.tile([[0], [0], [1], [1], [4], [0.25]], 20000)
+    noise = rng.normal(size=weights.shape) / np.sqrt(weights + (weights == 0))
+    scatter = (spectra.T @ solve_maps(noise, weights, spectra)).std(axis=1)
+    np.testing.assert_allclose(noise_gain(weights, spectra)[:, -1], scatter, rtol=0.02)
 
 
 @pytest.mark.parametrize("rank", [1, 3, 6])
