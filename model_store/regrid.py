@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from model_store import healpix
-from model_store.arrays import Float32, Float64, Floats
+from model_store.arrays import Float32, Float64
 from model_store.frames import Frame, convert_vectors
 from model_store.healpix import Ordering
 from model_store.model import SkyModel
@@ -33,25 +33,30 @@ def regrid(maps: Float32, nside: int, ordering: Ordering, pointing: Pointing | N
     """RING `maps` (ncomp, npix) on another grid: area means below their nside, interpolated above it."""
     own_nside = healpix.npix_to_nside(maps.shape[1])
     fine_nside = max(nside, own_nside)
-    fine_ordering: Ordering = ordering if nside == fine_nside else "nested"
-    fine_npix = healpix.nside_to_npix(fine_nside)
-    merged = min((fine_nside // nside) ** 2, BLOCK_PIXELS)
-    result = np.empty((len(maps), fine_npix // merged), np.float32)
+    run = (fine_nside // nside) ** 2
+    if run > BLOCK_PIXELS:
+        return regrid(regrid(maps, 2 * nside, "ring", pointing), nside, ordering, None)
+    result = np.empty((len(maps), healpix.nside_to_npix(nside)), np.float32)
 
+    # Blocks are NESTED whatever the answer's order: a compact patch of sky reads far less memory than a ring.
     def fill(block: slice) -> None:
         pixels = np.arange(block.start, block.stop)
-        values: Floats
         if pointing is None and fine_nside == own_nside:
-            nested = fine_ordering == "nested"
-            values = maps.take(healpix.nested_to_ring_pixels(own_nside, pixels) if nested else pixels, axis=1)
+            values = maps.take(healpix.nested_to_ring_pixels(own_nside, pixels), axis=1)
         else:
-            vectors = healpix.pixel_vectors(fine_nside, pixels, ordering=fine_ordering)
-            values = healpix.interpolate(maps, pointing(vectors) if pointing else vectors)
-        result[:, block.start // merged : block.stop // merged] = _mean_of_runs(values, merged)
+            vectors = healpix.pixel_vectors(fine_nside, pixels, ordering="nested")
+            around, weights = healpix.interpolation_weights(
+                own_nside, pointing(vectors) if pointing else vectors
+            )
+            values = np.einsum("ckn,kn->cn", maps.take(around, axis=1), weights.astype(np.float32))
+        means = values if run == 1 else values.reshape(len(maps), -1, run) @ np.full(run, 1 / run)
+        coarse = pixels[::run] // run
+        places = coarse if ordering == "nested" else healpix.nested_to_ring_pixels(nside, coarse)
+        for row, mean in zip(result, means, strict=True):
+            row[places] = mean
 
-    for_each_block(fill, fine_npix)
-    coarse = _mean_of_runs(result, result.shape[1] // healpix.nside_to_npix(nside)).astype("f4", copy=False)
-    return coarse if ordering == fine_ordering else healpix.nested_to_ring(coarse)
+    for_each_block(fill, healpix.nside_to_npix(fine_nside))
+    return result
 
 
 def regrid_scratch_bytes(maps: Float32, nside: int) -> int:
@@ -88,7 +93,3 @@ def for_each_block(fill: Callable[[slice], None], count: int) -> None:
     else:
         with ThreadPoolExecutor(_THREADS) as pool:
             list(pool.map(fill, blocks))
-
-
-def _mean_of_runs(values: Floats, run: int) -> Floats:
-    return values if run == 1 else values.reshape(len(values), -1, run) @ np.full(run, 1 / run)

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+from collections.abc import Iterator
 from contextlib import AsyncExitStack
 from functools import cache
 from pathlib import Path
@@ -14,10 +15,12 @@ import app
 import model_store
 from app.problems import check_limit
 from app.service import Service
-from app.serving.answer import SLICE_BYTES, Answer, Stream
+from app.serving.answer import SLICE_BYTES, Answer, Chunk, Stream
 
 # A slice being made, its byte-swapped copy, and the one before it in the socket's buffer.
 _IN_FLIGHT_SLICES = 3
+# Up to here, joining the chunks costs less than writing each.
+_ONE_WRITE_BYTES = SLICE_BYTES // 4
 # Short, because a name can come to mean a newer model; after that a cache revalidates, which is free.
 _CACHE_CONTROL = "public, max-age=60"
 
@@ -53,44 +56,44 @@ class AnswerResponse(Response):
         self.raw_headers = [(name.lower().encode(), value.encode()) for name, value in headers.items()]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        answer = self._answer
+        answer, capacity = self._answer, self._capacity
         if self.status_code == 304 or scope["method"] == "HEAD":
             await self._start(send, answer.size if self.status_code == 200 else None)
-        else:
-            async with AsyncExitStack() as stack:
-                values = [await self._capacity.borrow(product, stack) for product in answer.needs]
-                await stack.enter_async_context(self._capacity.reserved(self._reserved_bytes))
-                stream = (
-                    answer.make(*values) if answer.quick else await self._capacity.run(answer.make, *values)
-                )
-                stack.callback(stream.close)
-                if not await self._send_stream(stream, receive, send, stack):
-                    return
-        await send({"type": "http.response.body"})
+            await send({"type": "http.response.body"})
+            return
+        async with AsyncExitStack() as stack:
+            values = [await capacity.borrow(product, stack) for product in answer.needs]
+            await stack.enter_async_context(capacity.reserved(self._reserved_bytes))
+            stream = answer.make(*values) if answer.quick else await capacity.run(answer.make, *values)
+            stack.callback(stream.close)
+            if stream.size <= _ONE_WRITE_BYTES:
+                body = b"".join(self._checked(stream))
+                await self._start(send, stream.size)
+                await send({"type": "http.response.body", "body": body})
+            else:
+                disconnected = asyncio.create_task(_wait_for_disconnect(receive))
+                stack.callback(disconnected.cancel)
+                await self._stream(stream, send, disconnected)
 
     async def _start(self, send: Send, size: int | None) -> None:
-        length = [] if size is None else [(b"content-length", b"%d" % size)]
-        await send(
-            {"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers + length}
-        )
+        headers = self.raw_headers if size is None else [*self.raw_headers, (b"content-length", b"%d" % size)]
+        await send({"type": "http.response.start", "status": self.status_code, "headers": headers})
 
-    async def _send_stream(self, stream: Stream, receive: Receive, send: Send, stack: AsyncExitStack) -> bool:
-        """Returns whether the client stayed to the end."""
-        disconnected = None
-        if stream.size > SLICE_BYTES:
-            disconnected = asyncio.create_task(_wait_for_disconnect(receive))
-            stack.callback(disconnected.cancel)
+    async def _stream(self, stream: Stream, send: Send, disconnected: asyncio.Task[None]) -> None:
         await self._start(send, stream.size)
+        for chunk in self._checked(stream):
+            await send({"type": "http.response.body", "body": chunk, "more_body": True})
+            # A fast reader never makes `send` wait, and other requests need their turn.
+            await asyncio.sleep(0)
+            if disconnected.done():
+                return
+        await send({"type": "http.response.body"})
+
+    def _checked(self, stream: Stream) -> Iterator[Chunk]:
         for chunk in stream.chunks:
             if self._answer.stored:
                 self._answer.stored.check_intact()
-            await send({"type": "http.response.body", "body": chunk, "more_body": True})
-            if disconnected:
-                # A fast reader never makes `send` wait, and other requests need their turn.
-                await asyncio.sleep(0)
-                if disconnected.done():
-                    return False
-        return True
+            yield chunk
 
 
 async def _wait_for_disconnect(receive: Receive) -> None:

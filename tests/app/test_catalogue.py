@@ -15,11 +15,14 @@ SAME_TWO_SOURCES = {
     "title": "RA and Dec of my sources\n\nNAME\tRA (deg)\tDEC (deg)\nA\t82.5\t22.25\n\nB\t187.5\t\u22120.5\n",
     "title of headings": "RA Dec list\nname,ra,dec\nA,82.5,22.25\nB,187.5,-0.5\n",
     "psrcat": "#;PSRJ;RAJ;DECJ;\n;;(hms);(dms);\n1;A;05:30:00;+22:15:00;\n2;B;12:30;-00:30;\n",
-    "aligned": "# made by hand\n# name  ra [deg]  dec [deg]\nA   82.5   22.25\n# dropped\n  B\t187.5   -0.5  \n",
-    "vizier": "#Title: RA, Dec\nName|RAJ2000|DEJ2000\n|h:m:s|d:m:s\n----|---|---\nA|05 30 00|+22 15 00\nB|12 30 00|-00 30 00\n",
+    "aligned": "# draft\n# name  ra [deg]  dec [deg]\nA   82.5   22.25\n# dropped\n  B\t187.5   -0.5  \n",
+    "vizier": (
+        "#Title: RA, Dec\nName|RAJ2000|DEJ2000\n|h:m:s|d:m:s\n----|---|---\n"
+        "A|05 30 00|+22 15 00\nB|12 30 00|-00 30 00\n"
+    ),
     "hours": "id,ra_hours,dec_deg\nA,5.5,22.25\nB,12.5,-0.5\n",
     "units row": "name,ra,dec\n,h,deg\nA,5.5,22.25\nB,12.5,-0.5\n",
-    "radians": f"name,RA [rad],Dec [rad]\nA,{np.radians(82.5)},{np.radians(22.25)}\nB,{np.radians(187.5)},{np.radians(-0.5)}",
+    "radians": "name,RA [rad],Dec [rad]\nA,{},{}\nB,{},{}".format(*np.radians([82.5, 22.25, 187.5, -0.5])),
     "letters": "Source, Dec, RA, flux\nA, +22d15m00s, 05h30m00s, 1\nB, -0d30m, 12.5h\n",
     "joined files": "name,ra,dec\nA,82.5,22.25\nname,ra,dec\nB,187.5,-0.5\n",
     "both frames": "name,l,b,ra,dec\nA,1,2,82.5,22.25\nB,3,4,187.5,-0.5\n",

@@ -54,7 +54,8 @@ def test_answers_describe_themselves_and_revalidate(client, request_text):
     assert {name: value for name, value in head.headers.items() if name != "date"}.items() <= dict(
         headers
     ).items()
-    assert re.fullmatch(r'"\w+"', etag := head.headers["etag"])
+    etag = head.headers["etag"]
+    assert re.fullmatch(r'"\w+"', etag)
     unchanged = client.get(url, headers={"if-none-match": f'"other", W/{etag}'})
     assert (unchanged.status_code, unchanged.content, unchanged.headers["etag"]) == (304, b"", etag)
     assert client.get(url, headers={"if-none-match": '"other"'}).content == answer.content

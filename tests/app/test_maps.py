@@ -78,15 +78,15 @@ def test_fits_holds_the_same_map_and_says_what_it_is(client, nside):
         sky, header = hp.read_map(hdus, nest=None, h=True)
     np.testing.assert_array_equal(sky, get_array(client, "/v1/map", **query))
     expected = {
-        **{
-            "COORDSYS": "E",
-            "ORDERING": "NESTED",
-            "FREQ": 150e6,
-            "TUNIT1": "mK",
-            "GSMUNIT": "mK_RJ",
-            "BMAJ": 3,
-        },
-        **{"GSMMODEL": "toy", "MONOPOLE": "exclude", "INTERPOL": "smooth"},
+        "COORDSYS": "E",
+        "ORDERING": "NESTED",
+        "FREQ": 150e6,
+        "TUNIT1": "mK",
+        "GSMUNIT": "mK_RJ",
+        "BMAJ": 3,
+        "GSMMODEL": "toy",
+        "MONOPOLE": "exclude",
+        "INTERPOL": "smooth",
         "GSMVERS": response.headers["gsm-model-version"],
     }
     assert {keyword: dict(header)[keyword] for keyword in expected} == expected

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Generic, TypeAlias, TypeVar
 
 from app.about import About
@@ -117,6 +118,7 @@ def unit_name(about: About) -> str:
     return "" if unit == "1" else unit.removesuffix("_RJ")
 
 
+@lru_cache(maxsize=1024, typed=True)
 def _card(keyword: str, value: str | float | bool) -> str:
     # Strings here are our own words or validated names, so they are short and hold no quotes.
     if isinstance(value, str):

@@ -1,0 +1,225 @@
+"""Every route and format, cold and warm. Frequencies and directions are random: no answer is reused."""
+
+import os
+import sys
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import orjson
+
+from tests.benchmarks.stand_ins import LARGE
+from tests.benchmarks.timing import (
+    Connection,
+    median_seconds,
+    milliseconds,
+    peak_megabytes,
+    row,
+    seconds_of,
+    table,
+    times,
+)
+from tests.server import free_port, running, running_server
+
+rng = np.random.default_rng()
+
+
+@dataclass(frozen=True)
+class Work:
+    name: str
+    template: str
+    body: object = None
+
+    def draw(self):
+        low = rng.uniform(50, 100)
+        path = self.template.format(
+            freq=f"freq={low}MHz",
+            band=f"freq_start={low}MHz&freq_stop={low + 100}MHz&freq_count",
+            towards=f"ra={rng.uniform(0, 360)}&dec={rng.uniform(-90, 90)}",
+            site=f"site_lat={rng.uniform(-60, 60)}",
+            megahertz=low,
+        )
+        return f"/v1/{path}", self.body and self.body()
+
+
+def directions(count):
+    return rng.uniform(0, 360, count).round(5), rng.uniform(-90, 90, count).round(5)
+
+
+def json_catalogue(count):
+    return orjson.dumps(
+        dict(zip(("ra", "dec"), directions(count), strict=True)), option=orjson.OPT_SERIALIZE_NUMPY
+    )
+
+
+def csv_catalogue(count, *, sexagesimal=False):
+    line = "J{0:.0f},{2:02}:{3:02}:{4:05.2f},{5:+03}:{3:02}:{4:04.1f}" if sexagesimal else "J{0:.0f},{0},{1}"
+    rows = (
+        line.format(ra, dec, int(ra / 15) % 24, int(ra) % 60, ra % 59, int(dec * 0.99))
+        for ra, dec in zip(*directions(count), strict=True)
+    )
+    return "\n".join(["name,ra,dec", *rows]).encode()
+
+
+def drift(channels, steps, format="npy"):
+    name = f"drift scan, Airy beam, {channels:,} channels by {steps:,} times, {format}"
+    return Work(name, f"drift?{{site}}&diameter=14&{{band}}={channels}&lst_count={steps}&format={format}")
+
+
+# The work, pygdsm's method, and the nside and channels of the bare route's sum.
+AGAINST_PYGDSM = [
+    (Work("map, nside 64, npy", "map?{freq}&format=npy"), "map_64", (64, 1)),
+    (Work("map, nside 64, FITS", "map?{freq}"), "map_64", (64, 1)),
+    (
+        Work("map, nside 1024, npy", f"map?{{freq}}&model={LARGE}&nside=1024&format=npy"),
+        "map_1024",
+        (1024, 1),
+    ),
+    (Work("map, nside 1024, FITS", f"map?{{freq}}&model={LARGE}&nside=1024"), "map_1024", (1024, 1)),
+    (
+        Work("map, nside 1024, ICRS", f"map?{{freq}}&model={LARGE}&nside=1024&coord=C&format=npy"),
+        "map_1024_icrs",
+        (1024, 1),
+    ),
+    (
+        Work("map, nside 256 from 1024", f"map?{{freq}}&model={LARGE}&nside=256&format=npy"),
+        "map_256",
+        (256, 1),
+    ),
+    (Work("cube, nside 64, 256 channels", "cube?{band}=256"), "cube", (64, 256)),
+    (Work("spectrum, 256 channels", "spectrum?{towards}&{band}=256"), "spectrum", None),
+    (drift(64, 48), "drift", None),
+]
+EVERY_ROUTE = [
+    Work("map, nside 2048, ICRS, FITS", "map?{freq}&nside=2048&coord=C"),
+    Work("map, nside 256, fwhm 3 deg", "map?{freq}&nside=256&fwhm=3"),
+    Work("map, nside 256, bandwidth", "map?{freq}&nside=256&bandwidth=8MHz"),
+    Work("map, nside 256, error", "map?{freq}&nside=256&quantity=error"),
+    Work("map, png, 1000 pixels", "map?{freq}&nside=256&format=png&width=1000"),
+    Work("component map, nside 64", "components/synchrotron/map?{freq}"),
+    *(
+        Work(f"cube, nside 64, {count:,} channels, {format}", f"cube?{{band}}={count}&format={format}")
+        for format in ("npy", "fits", "skyh5")
+        for count in (100, 1000)
+    ),
+    Work("cube, nside 256, 1,024 channels, npy", "cube?{band}=1024&nside=256"),
+    *(
+        Work(
+            f"spectrum, {count:,} channels, {format}",
+            f"spectrum?{{towards}}&{{band}}={count}&format={format}",
+        )
+        for count, format in [(256, "npy"), (256, "csv"), (256, "png"), (1600, "json"), (16_000, "json")]
+    ),
+    Work("weights, 256 channels", "components/weights?{band}=256"),
+    *(
+        Work(
+            f"{count:,} directions by 16 channels, JSON to {format}",
+            f"spectra?{{band}}=16&format={format}",
+            partial(json_catalogue, count),
+        )
+        for count, format in [(100, "json"), (100_000, "json"), (100_000, "npy"), (1_000_000, "npy")]
+    ),
+    Work(
+        "100,000 directions by 16 channels, CSV to csv",
+        "spectra?{band}=16&format=csv",
+        partial(csv_catalogue, 100_000),
+    ),
+    Work(
+        "100,000 directions by 16 channels, sexagesimal CSV to npy",
+        "spectra?{band}=16&format=npy",
+        partial(csv_catalogue, 100_000, sexagesimal=True),
+    ),
+    *(
+        Work(
+            f"cutout, {width} pixels, {format}", f"cutout?{{towards}}&{{freq}}&width={width}&format={format}"
+        )
+        for width, format in [(512, "fits"), (512, "png"), (2048, "npy")]
+    ),
+    Work("cutout, 512 pixels, 100 channels, fits", "cutout?{towards}&{band}=100"),
+    *(
+        Work(
+            f"observer, nside {nside}", f"observer?{{site}}&site_lon=0&time=2030-01-01&{{freq}}&nside={nside}"
+        )
+        for nside in (64, 512)
+    ),
+    *(drift(64, 48, format) for format in ("json", "csv", "png")),
+    drift(100, 1440),
+    drift(1000, 1440),
+    Work("alm, lmax 191, 100 channels, npy", "alm?{band}=100&coord=C"),
+    Work("alm, lmax 767, 10 channels, fits", "alm?{band}=10&lmax=767&format=fits"),
+    *(
+        Work(f"HiPS tile, {format}", f"hips/gsm-refit/{{megahertz}}MHz/Norder0/Dir0/Npix4.{format}")
+        for format in ("fits", "png")
+    ),
+    Work("components", "components"),
+    Work("models", "models"),
+    Work("store, M", "models/gsm-refit/zarr/M/c/0/0"),
+]
+
+
+@contextmanager
+def bare_connection():
+    port = free_port()
+    command, environment = (
+        [sys.executable, "-m", "tests.benchmarks.bare", str(port)],
+        os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+    )
+    with running(command, port, env=environment), closing(Connection(port)) as connection:
+        yield connection
+
+
+def measure(work, folder):
+    """On a new server: the first request's seconds, the median after it, bytes, and added peak memory."""
+    with running_server(folder) as server, closing(Connection(server.port)) as connection:
+        first = work.draw()
+        idle_megabytes = peak_megabytes(server.process.pid)
+        cold = seconds_of(connection.fetch, *first)
+        warm = median_seconds(connection.fetch, work.draw)
+        return cold, warm, connection.fetch(*work.draw()), peak_megabytes(server.process.pid) - idle_megabytes
+
+
+def against_pygdsm(folder, only):
+    from tests.benchmarks.peer import Pygdsm
+
+    peer = Pygdsm(folder)
+    table(
+        "Work",
+        "Warm, ms",
+        "Cold, ms",
+        "pygdsm, ms",
+        "Faster, warm",
+        "Faster, cold",
+        "Of sum and send",
+        "Of send alone",
+        "Added MB",
+    )
+    with bare_connection() as bare:
+        for work, method, shape in (case for case in AGAINST_PYGDSM if only in case[0].name):
+            cold, warm, size, megabytes = measure(work, folder)
+            send = median_seconds(partial(bare.fetch, f"/send?size={size}"))
+            summed = shape and median_seconds(partial(bare.fetch, "/sum?nside={}&channels={}".format(*shape)))
+            theirs = median_seconds(getattr(peer, method))
+            ratios = (
+                times(theirs / warm),
+                times(theirs / cold),
+                times(warm / summed) if shape else "",
+                times(warm / send),
+            )
+            row(work.name, *map(milliseconds, (warm, cold, theirs)), *ratios, f"{megabytes:.0f}")
+
+
+def every_route(folder, only):
+    table("Work", "Answer, MB", "Warm, ms", "Cold, ms", "Of send alone", "Added MB")
+    with bare_connection() as bare:
+        for work in (work for work in EVERY_ROUTE if only in work.name):
+            cold, warm, size, megabytes = measure(work, folder)
+            send = median_seconds(partial(bare.fetch, f"/send?size={size}"))
+            row(
+                work.name,
+                f"{size / 1e6:,.3f}",
+                milliseconds(warm),
+                milliseconds(cold),
+                times(warm / send),
+                f"{megabytes:.0f}",
+            )

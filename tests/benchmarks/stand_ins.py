@@ -1,0 +1,29 @@
+"""Models of the published sizes for timing only, made by repeating the bundled model's pixels."""
+
+from dataclasses import replace
+
+import h5py
+import healpy as hp
+import numpy as np
+
+from model_store.folders import BUNDLED_MODELS
+from model_store.store import find_stores, open_model, write_model
+
+LARGE = "stand-in-1024"
+PYGDSM_FILE = "gsm2016_components.h5"
+PYGDSM_LABELS = ("Synchrotron", "CMB", "HI", "Dust1", "Dust2", "Free-Free")
+
+
+def write(folder):
+    model = open_model(find_stores(BUNDLED_MODELS)["gsm-refit"]).model
+    large = np.array([hp.ud_grade(component, 1024) for component in model.maps])
+    write_model(replace(model, maps=large), folder, LARGE)
+
+    # pygdsm takes exactly six components, at the release's 29 frequencies.
+    rows, columns = np.arange(6) % len(large), np.linspace(0, len(model.freq_hz) - 1, 29).round().astype(int)
+    with h5py.File(folder / PYGDSM_FILE, "w") as file:
+        ghz = np.geomspace(0.01, 5000, 29)
+        file["spectra"] = np.vstack([ghz, model.normalization[columns], model.spectra[rows][:, columns]])
+        file["lowres_maps"] = hp.ud_grade(model.maps[rows].astype(float), 64, order_out="NESTED")
+        for label, component in zip(PYGDSM_LABELS, rows, strict=True):
+            file[f"highres_{label}_map"] = hp.reorder(large[component], r2n=True)
