@@ -32,6 +32,10 @@ _FURTHER_AXES: dict[Axes, tuple[str, ...]] = {
 }
 _STOKES_I: Keywords = {"CTYPE": "STOKES", "CRVAL": 1.0, "CRPIX": 1.0, "CDELT": 1.0}
 _LOOKUP_TABLE = "WCS-TAB"
+# astropy takes ELON and ELAT for RA and Dec under every other RADESYS, and under none. The apparent ecliptic
+# of J2000.0 is within 40 arcsec of the mean one.
+_ECLIPTIC_SYSTEM: Keywords = {"RADESYS": "GAPPT", "DATE-OBS": "2000-01-01T12:00:00", "MJD-OBS": 51544.5}
+_ECLIPTIC_COMMENT = "J2000 mean ecliptic. GAPPT stops astropy from taking it for RA and Dec."
 
 
 def image_file(about: About, image: Image, freq_hz: Float64, axes: Axes) -> FitsFile[Cube]:
@@ -56,6 +60,10 @@ def image_file(about: About, image: Image, freq_hz: Float64, axes: Axes) -> Fits
         "SPECSYS": "TOPOCENT",
         **fact_keywords(about),
     }
+    comments = fact_comments(about)
+    if image.frame == "ecliptic":
+        keywords |= _ECLIPTIC_SYSTEM
+        comments.append(_ECLIPTIC_COMMENT)
 
     tables: list[Hdu[Cube]] = []
     if spectral["CTYPE"] == "FREQ-TAB":
@@ -73,7 +81,7 @@ def image_file(about: About, image: Image, freq_hz: Float64, axes: Axes) -> Fits
     data_bytes = 4 * len(freq_hz) * image.width * image.height
     return FitsFile(
         [
-            Hdu(keywords, data_bytes, lambda cube: raw_chunks(cube, np.dtype(">f4")), fact_comments(about)),
+            Hdu(keywords, data_bytes, lambda cube: raw_chunks(cube, np.dtype(">f4")), comments),
             *tables,
         ]
     )
