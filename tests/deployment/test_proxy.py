@@ -3,6 +3,7 @@
 import asyncio
 import io
 import re
+import signal
 import tempfile
 import time
 from contextlib import ExitStack, contextmanager
@@ -142,6 +143,9 @@ def test_a_replica_killed_under_load_costs_no_error_status_or_wrong_byte(models_
         for turn in range(requests_each):
             if (worker, turn) == (0, requests_each // 3):
                 assert victim.metric('gsm_requests_total{method="POST"') > 0
+                # Frozen first, so that it dies with requests in hand.
+                victim.process.send_signal(signal.SIGSTOP)
+                await asyncio.sleep(0.5)
                 victim.process.kill()
             # No two are alike, so the cache cannot hide a failure.
             query = {"model": "toy", "nside": 32, "freq": f"{100 + worker}.{turn:03}MHz"}
