@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,8 +24,9 @@ def main() -> None:
     settings = _read_settings()
     # Sums of a few maps are bound by memory, so BLAS threads would only fight the server's own.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    with tempfile.TemporaryDirectory(prefix="gsm-metrics-") as metrics_dir:
+    with ExitStack() as stack:
         if settings.workers > 1:
+            metrics_dir = stack.enter_context(tempfile.TemporaryDirectory(prefix="gsm-metrics-"))
             os.environ.setdefault("PROMETHEUS_MULTIPROC_DIR", metrics_dir)
 
         import uvicorn
@@ -53,11 +55,11 @@ def create_worker_app() -> "FastAPI":
     """Runs in each worker process, which gets the settings from its environment."""
     from app.main import create_app
     from app.serving.logs import configure_logging
+    from app.serving.process import tune_process
 
     settings = Settings()
     configure_logging(settings.log_level)
-    # Threads that parse or print text hand the interpreter back to the event loop this often.
-    sys.setswitchinterval(0.0005)
+    tune_process()
     try:
         return create_app(settings)
     except (OSError, StoreError) as error:

@@ -88,10 +88,11 @@ def create_app(settings: Settings) -> FastAPI:
 
 def _add_route(app: FastAPI, route: Route[Any], service: Service) -> None:
     async def endpoint(request: Request) -> Response:
+        request.scope["route"] = route  # For the metrics' label.
         return await route.respond(request, service)
 
-    methods = [*route.methods, *(["HEAD"] if "GET" in route.methods else [])]
-    app.add_api_route(route.path, endpoint, methods=methods, include_in_schema=False)
+    # Routes read their own parameters, so they skip FastAPI's dependency solver and its cost.
+    app.add_route(route.path, endpoint, methods=list(route.methods), include_in_schema=False)
 
 
 def _document(app: FastAPI) -> None:

@@ -8,7 +8,7 @@ from model_store.arrays import Complex, Float32
 from model_store.cutout import Image, project
 from model_store.frames import Frame, rotation_matrix
 from model_store.healpix import Ordering
-from model_store.regrid import BLOCK_SCRATCH_BYTES, frame_pointing, regrid, regrid_scratch_bytes, widen_beam
+from model_store.regrid import BLOCK_SCRATCH_BYTES, frame_pointing, regrid, widen_beam
 from model_store.store import StoredModel
 
 # A harmonic transform holds a few float64 copies of one map.
@@ -38,7 +38,7 @@ def grid_maps(
         (stored.version, "grid", fwhm_deg, nside, frame, ordering),
         lambda maps: regrid(maps, nside, ordering, frame_pointing(frame, model.metadata.frame)),
         4 * len(model.maps) * healpix.nside_to_npix(nside),
-        regrid_scratch_bytes(model.maps, nside),
+        BLOCK_SCRATCH_BYTES,
         (source,),
     )
 
@@ -52,7 +52,7 @@ def error_maps(
         (stored.version, "error", first, nside, frame, ordering),
         lambda: regrid(pair, nside, ordering, frame_pointing(frame, stored.model.metadata.frame)),
         4 * len(pair) * healpix.nside_to_npix(nside),
-        regrid_scratch_bytes(pair, nside),
+        BLOCK_SCRATCH_BYTES,
     )
 
 

@@ -59,12 +59,6 @@ def regrid(maps: Float32, nside: int, ordering: Ordering, pointing: Pointing | N
     return result
 
 
-def regrid_scratch_bytes(maps: Float32, nside: int) -> int:
-    """The memory that `regrid` needs besides its result."""
-    npix = healpix.nside_to_npix(nside)
-    return BLOCK_SCRATCH_BYTES + ((4 * len(maps) + 16) * npix if npix < maps.shape[1] else 0)
-
-
 def sample(maps: Float32, vectors: Float64, pointing: Pointing | None) -> Float64:
     """`maps` (ncomp, npix) interpolated at directions (3, n), shape (ncomp, n)."""
     result = np.empty((len(maps), vectors.shape[1]))

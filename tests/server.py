@@ -34,6 +34,17 @@ class Server:
             lines = client.get("/metrics").text.splitlines()
         return sum(float(line.split()[-1]) for line in lines if line.startswith(name))
 
+    def is_idle(self):
+        """Holds nothing but its cache."""
+        return not self.metric("gsm_running_jobs") and self.metric("gsm_used_bytes") == self.metric(
+            "gsm_cached_bytes"
+        )
+
+    def descriptors(self):
+        """Open files and sockets, but for the fonts that matplotlib keeps for each pooled thread."""
+        process = psutil.Process(self.process.pid)
+        return process.num_fds() - sum(file.path.endswith(".ttf") for file in process.open_files())
+
     def resident_bytes(self):
         return psutil.Process(self.process.pid).memory_info().rss
 

@@ -3,7 +3,9 @@
 import io
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 
@@ -11,18 +13,19 @@ from app.serving.answer import SLICE_BYTES, Chunk, Stream
 from model_store.cube import Cube
 
 
-def size(shape: tuple[int, ...], dtype: str) -> int:
-    return len(_header(shape, dtype)) + math.prod(shape) * np.dtype(dtype).itemsize
+@dataclass(frozen=True)
+class NpyFile:
+    shape: tuple[int, ...]
+    dtype: str
 
+    @property
+    def size(self) -> int:
+        return len(_header(self.shape, self.dtype)) + math.prod(self.shape) * np.dtype(self.dtype).itemsize
 
-def encode(cube: Cube, shape: tuple[int, ...], dtype: str) -> Stream:
-    """`cube` holds the array's values in order; complex ones as pairs of floats."""
-
-    def chunks() -> Iterator[Chunk]:
-        yield _header(shape, dtype)
-        yield from raw_chunks(cube, np.finfo(dtype).dtype.newbyteorder("<"))
-
-    return Stream(chunks(), size(shape, dtype))
+    def encode(self, cube: Cube) -> Stream:
+        """`cube` holds the array's values in order; complex ones as pairs of floats."""
+        values = raw_chunks(cube, np.finfo(self.dtype).dtype.newbyteorder("<"))
+        return Stream(chain([_header(self.shape, self.dtype)], values), self.size)
 
 
 def raw_chunks(cube: Cube, dtype: np.dtype[np.floating]) -> Iterator[Chunk]:

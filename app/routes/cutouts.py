@@ -1,14 +1,13 @@
 """Flat images of a part of the sky."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any, Final, Literal
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from app import products
-from app.formats import npy
 from app.formats.fits.image import Axes, image_file
+from app.formats.npy import NpyFile
 from app.parameters.directions import OneDirection
 from app.parameters.fields import Count, FieldOfView, FrameName, any_case
 from app.parameters.pictures import Coloured, check_picture_side
@@ -17,7 +16,7 @@ from app.parameters.sky import Multichannel, Smoothing
 from app.pictures.skies import plan_cutout_picture
 from app.problems import check_limit
 from app.service import Service
-from app.serving.answer import Answer, Stream
+from app.serving.answer import Answer
 from app.serving.route import Route
 from app.sky import choose_sky
 from model_store.arrays import Float32
@@ -99,20 +98,16 @@ def plan_cutout(parameters: CutoutParameters, service: Service) -> Answer:
             raise QueryError("freq: a picture shows one frequency; use format=fits or npy for several")
         return about.answer("png", *name, **plan_cutout_picture(about, parameters, image, compute, maps))
 
-    encode: Callable[[Cube], Stream]
-    if parameters.format == "fits":
-        file = image_file(about, image, sky.freq_hz, parameters.axes)
-        encode, size = file.encode, file.size
-    else:
-        shape = (image.height, image.width) if nfreq == 1 else (nfreq, image.height, image.width)
-        encode, size = partial(npy.encode, shape=shape, dtype="<f4"), npy.size(shape, "<f4")
+    shape = (image.height, image.width) if nfreq == 1 else (nfreq, image.height, image.width)
+    is_fits = parameters.format == "fits"
+    file = image_file(about, image, sky.freq_hz, parameters.axes) if is_fits else NpyFile(shape, "<f4")
     return about.answer(
         parameters.format,
         *name,
-        make=lambda values: encode(compute(values)),
+        make=lambda values: file.encode(compute(values)),
         needs=(maps,),
         quick=sky.is_quick,
-        size=size,
+        size=file.size,
     )
 
 

@@ -1,26 +1,25 @@
 """Spherical harmonic coefficients."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
 
 from app import products
-from app.formats import npy
 from app.formats.fits.healpix import alm_file
+from app.formats.npy import NpyFile
 from app.parameters.fields import any_case
 from app.parameters.sky import Framed, Multichannel, Smoothing
 from app.service import Service
-from app.serving.answer import Answer, Stream
+from app.serving.answer import Answer
 from app.serving.route import Route
 from app.sky import choose_sky
 from model_store import healpix
-from model_store.cube import Cube, weighted_sum
+from model_store.cube import weighted_sum
 from model_store.errors import QueryError
 
 _DEFAULT_LMAX = 191
+_TABLE_PLAN_BYTES = 2048
 
 
 class AlmParameters(Framed, Smoothing, Multichannel):
@@ -40,23 +39,19 @@ def plan_alm(parameters: AlmParameters, service: Service) -> Answer:
     if lmax > highest:
         raise QueryError(f"lmax: the maps of {sky.stored.name} hold degrees up to {highest}, not {lmax}")
     about = sky.about.adding(frame=parameters.coord, lmax=lmax)
-    encode: Callable[[Cube], Stream]
-    if parameters.format == "fits":
-        file = alm_file(about, sky.freq_hz, lmax)
-        encode, size = file.encode, file.size
-    else:
-        shape = (len(sky.freq_hz), healpix.alm_count(lmax))
-        encode, size = partial(npy.encode, shape=shape, dtype="<c16"), npy.size(shape, "<c16")
+    shape = (len(sky.freq_hz), healpix.alm_count(lmax))
+    file = alm_file(about, sky.freq_hz, lmax) if parameters.format == "fits" else NpyFile(shape, "<c16")
     return about.answer(
         parameters.format,
         sky.band_label,
         f"alm{lmax}",
         parameters.coord,
-        make=lambda alm: encode(weighted_sum(sky.weights(), alm.view(np.float64))),
+        make=lambda alm: file.encode(weighted_sum(sky.weights(), alm.view(np.float64))),
         needs=(products.coefficients(sky.stored, sky.fwhm_deg, lmax, parameters.coord),),
         quick=sky.is_quick,
-        size=size,
+        size=file.size,
+        scratch_bytes=_TABLE_PLAN_BYTES * len(sky.freq_hz),
     )
 
 
-ROUTES: list[Route[Any]] = [Route("/v1/alm", AlmParameters, plan_alm)]
+ROUTES: list[Route[Any]] = [Route("/v1/alm", AlmParameters, plan_alm, slow_to_plan=True)]

@@ -8,7 +8,8 @@ from pydantic import Field
 
 from app import products
 from app.about import Facts
-from app.formats import npy, text
+from app.formats import text
+from app.formats.npy import NpyFile
 from app.parameters.beams import BeamChoice, read_beam_file
 from app.parameters.fields import any_case
 from app.parameters.pictures import Sized
@@ -27,7 +28,7 @@ from model_store.cube import Cube, weighted_sum
 from model_store.local import earth
 from model_store.local.drift import DriftScan
 from model_store.local.observer import local_map
-from model_store.regrid import regrid_scratch_bytes
+from model_store.regrid import BLOCK_SCRATCH_BYTES
 
 
 class ObserverParameters(OneMap, SiteAtOneTime):
@@ -78,8 +79,7 @@ def plan_observer(parameters: ObserverParameters, service: Service) -> Answer:
         parameters,
         compute,
         needs=(products.native_maps(sky.stored, sky.fwhm_deg),),
-        scratch_bytes=4 * (model.maps.shape[1] + healpix.nside_to_npix(nside))
-        + regrid_scratch_bytes(model.maps[:1], nside),
+        scratch_bytes=4 * (model.maps.shape[1] + healpix.nside_to_npix(nside)) + BLOCK_SCRATCH_BYTES,
     )
 
 
@@ -115,7 +115,7 @@ def plan_drift(parameters: DriftParameters, service: Service) -> Answer:
         alm_by_rings = {rings: alm[:-1] for rings, alm in zip(scan.channels_by_rings, alms, strict=True)}
         values = scan.temperatures(alm_by_rings, sky.weights())
         if parameters.format == "npy":
-            return npy.encode(Cube.of(values), shape, "<f8")
+            return NpyFile(shape, "<f8").encode(Cube.of(values))
         if parameters.format == "png":
             return plots.drift_plot(about, parameters.width, *_time_axis(times), sky.freq_hz, values)
         if parameters.format == "json":
@@ -139,7 +139,7 @@ def plan_drift(parameters: DriftParameters, service: Service) -> Answer:
             products.coefficients(sky.stored, sky.fwhm_deg, min(rings, 3 * model.nside) - 1, "icrs")
             for rings in scan.channels_by_rings
         ),
-        size=npy.size(shape, "<f8") if parameters.format == "npy" else None,
+        size=NpyFile(shape, "<f8").size if parameters.format == "npy" else None,
         scratch_bytes=scratch_bytes + scan.scratch_bytes(len(model.maps)),
     )
 

@@ -10,8 +10,9 @@ from pydantic import Field
 
 from app import products
 from app.about import About
-from app.formats import npy, skyh5
+from app.formats import skyh5
 from app.formats.fits.healpix import MOST_COLUMNS, SCRATCH_BYTES_PER_CHANNEL, maps_file
+from app.formats.npy import NpyFile
 from app.parameters.fields import FrameName, any_case
 from app.parameters.pictures import MapPicture
 from app.parameters.sky import Framed, Multichannel, Pixels, Spectral
@@ -73,23 +74,17 @@ def plan_cube(parameters: CubeParameters, service: Service) -> Answer:
     nside, format, nfreq = parameters.nside, parameters.format, len(sky.freq_hz)
     frame = parameters.coord or ("icrs" if format == "skyh5" else "galactic")
     about = sky.about.adding(frame=frame, ordering=parameters.ordering, nside=nside)
-    plan: dict[str, Any]
-    encode: Callable[[Cube], Stream]
-    if format == "npy":
-        shape = (nfreq, healpix.nside_to_npix(nside))
-        encode = partial(npy.encode, shape=shape, dtype="<f4")
-        plan = {"size": npy.size(shape, "<f4"), "quick": sky.is_quick}
-    elif format == "fits":
-        file = maps_file(about, sky.freq_hz)
-        encode = file.encode
-        scratch_bytes = SCRATCH_BYTES_PER_CHANNEL * min(nfreq, MOST_COLUMNS)
-        plan = {"size": file.size, "quick": sky.is_quick, "scratch_bytes": scratch_bytes}
-    else:
+    if format == "skyh5":
         skyh5.check_unit(sky.unit)
         if (frame, parameters.ordering) != ("icrs", "ring"):
             about = about.adding("pyuvsim misreads any sky that is not ICRS and RING")
-        encode = partial(skyh5.encode, about=about, freq_hz=sky.freq_hz)
-        plan = {"scratch_bytes": skyh5.file_bytes(nside, nfreq)}
+        encode: Callable[[Cube], Stream] = partial(skyh5.encode, about=about, freq_hz=sky.freq_hz)
+        size, scratch_bytes = None, skyh5.file_bytes(nside, nfreq)
+    else:
+        shape = (nfreq, healpix.nside_to_npix(nside))
+        file = maps_file(about, sky.freq_hz) if format == "fits" else NpyFile(shape, "<f4")
+        encode, size = file.encode, file.size
+        scratch_bytes = SCRATCH_BYTES_PER_CHANNEL * min(nfreq, MOST_COLUMNS) if format == "fits" else 0
     return about.answer(
         format,
         sky.band_label,
@@ -98,7 +93,9 @@ def plan_cube(parameters: CubeParameters, service: Service) -> Answer:
         parameters.ordering,
         make=lambda maps: encode(weighted_sum(sky.weights(), maps)),
         needs=(products.grid_maps(sky.stored, sky.fwhm_deg, nside, frame, parameters.ordering),),
-        **plan,
+        quick=sky.is_quick and format != "skyh5",
+        size=size,
+        scratch_bytes=scratch_bytes,
     )
 
 
@@ -138,21 +135,17 @@ def map_answer(
         return about.answer("png", *name, **plan)
 
     about = about.adding(ordering=parameters.ordering, nside=nside)
-    encode: Callable[[Cube], Stream]
-    if parameters.format == "fits":
-        file = maps_file(about)
-        encode, size = file.encode, file.size
-    else:
-        shape = (healpix.nside_to_npix(nside),)
-        encode, size = partial(npy.encode, shape=shape, dtype="<f4"), npy.size(shape, "<f4")
+    file = (
+        maps_file(about) if parameters.format == "fits" else NpyFile((healpix.nside_to_npix(nside),), "<f4")
+    )
     return about.answer(
         parameters.format,
         *name,
         parameters.ordering,
-        make=lambda *values: encode(compute(*values)),
+        make=lambda *values: file.encode(compute(*values)),
         needs=needs,
         quick=quick,
-        size=size,
+        size=file.size,
         scratch_bytes=scratch_bytes,
     )
 

@@ -7,7 +7,8 @@ from pydantic import Field
 
 from app import products
 from app.about import Facts
-from app.formats import npy, text
+from app.formats import text
+from app.formats.npy import NpyFile
 from app.parameters.catalogue import read_catalogue
 from app.parameters.directions import Directions, ManyDirections, OneDirection
 from app.parameters.fields import any_case
@@ -78,7 +79,7 @@ def plan_spectrum(parameters: SpectrumParameters, service: Service) -> Answer:
         weights, samples = sky.weights(), _sample(sky, maps, direction)
         values = weights.apply(samples)
         if parameters.format == "npy":
-            return npy.encode(Cube.of(values), shape, "<f8")
+            return NpyFile(shape, "<f8").encode(Cube.of(values))
         errors = _errors(sky, samples, direction)[0] if parameters.errors else None
         shares = _shares(names, weights, samples[:, 0]) if parameters.components else None
         if parameters.format == "png":
@@ -109,7 +110,7 @@ def plan_spectrum(parameters: SpectrumParameters, service: Service) -> Answer:
         make=make,
         needs=(products.native_maps(sky.stored, sky.fwhm_deg),),
         quick=sky.is_quick and count <= _QUICK_VALUES and parameters.format != "png",
-        size=npy.size(shape, "<f8") if parameters.format == "npy" else None,
+        size=NpyFile(shape, "<f8").size if parameters.format == "npy" else None,
         scratch_bytes=scratch_bytes,
     )
 
@@ -129,7 +130,7 @@ def plan_spectra(parameters: CatalogueParameters, service: Service) -> Answer:
         weights, samples = sky.weights(), _sample(sky, maps, directions)
         if parameters.format == "npy":
             cube = Cube(*shape, lambda rows, channels: weights.apply(samples[:, rows])[:, channels])
-            return npy.encode(cube, shape, "<f8")
+            return NpyFile(shape, "<f8").encode(cube)
         place = {"lon_deg": directions.lon_deg, "lat_deg": directions.lat_deg}
         values = weights.apply(samples)
         errors = _errors(sky, samples, directions) if parameters.errors else None
@@ -159,7 +160,7 @@ def plan_spectra(parameters: CatalogueParameters, service: Service) -> Answer:
         sky.band_label,
         make=make,
         needs=(products.native_maps(sky.stored, sky.fwhm_deg),),
-        size=npy.size(shape, "<f8") if parameters.format == "npy" else None,
+        size=NpyFile(shape, "<f8").size if parameters.format == "npy" else None,
         scratch_bytes=scratch_bytes + 3 * sum(map(len, names or ())),
     )
 

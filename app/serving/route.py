@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar
 
 from fastapi import Request, Response
@@ -41,16 +41,21 @@ class Route(Generic[P]):
     methods: tuple[Literal["GET", "POST"], ...] = ("GET",)
     json_answer: type[BaseModel] | None = None
     # For a route without a `format` parameter.
-    media_types: tuple[str, ...] = field(default=("application/json",))
+    media_types: tuple[str, ...] = ("application/json",)
     upload: Upload | None = None
+    # Planning is on the event loop, unless it has a body to parse or can take more than milliseconds.
+    slow_to_plan: bool = False
 
     async def respond(self, request: Request, service: Service) -> Response:
         given = read_query(request.scope["query_string"], request.path_params, self.parameters)
-        if request.method != "POST":
-            return AnswerResponse(self.plan(self.parameters.read(given), service), request, service)
-        async with AsyncExitStack() as stack:
-            body = await _read_body(request, service, stack)
-            answer = await service.capacity.run(self._plan_from_body, given, body, service)
+        if request.method == "POST":
+            async with AsyncExitStack() as stack:
+                body = await _read_body(request, service, stack)
+                answer = await service.capacity.run(self._plan_from_body, given, body, service)
+        elif self.slow_to_plan:
+            answer = await service.capacity.run(self.plan, self.parameters.read(given), service)
+        else:
+            answer = self.plan(self.parameters.read(given), service)
         return AnswerResponse(answer, request, service)
 
     def _plan_from_body(self, given: dict[str, Any], body: bytes, service: Service) -> Answer:

@@ -5,7 +5,6 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
-import psutil
 import pytest
 
 from tests.oracles import content, problem
@@ -28,15 +27,6 @@ def start(server, path):
     connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=60)
     connection.request("GET", path, headers={"connection": "close"})
     return connection.getresponse()
-
-
-def is_idle(server):
-    """Holds nothing but its cache."""
-    with server.client() as client:
-        values = dict(
-            line.split() for line in client.get("/metrics").text.splitlines() if line.count(" ") == 1
-        )
-    return values["gsm_used_bytes"] == values["gsm_cached_bytes"] and float(values["gsm_running_jobs"]) == 0
 
 
 @pytest.mark.parametrize(
@@ -119,7 +109,7 @@ def test_stalled_readers_fill_only_their_share_and_then_time_out(models_dir):
         content(client.get("/v1/map?model=toy&freq=1GHz"))
         content(client.get("/v1/spectrum?l=0&b=0"))
 
-        wait_until(lambda: is_idle(server), interval=0.1)
+        wait_until(server.is_idle, interval=0.1)
         content(client.get("/v1/map?model=toy&freq=1GHz&nside=512"))
         with pytest.raises((http.client.IncompleteRead, ConnectionResetError)):
             stalled[0].read()
@@ -140,12 +130,11 @@ def test_stalled_senders_time_out(small, sent, reply):
 
 @pytest.mark.parametrize("path", [LONG_CUBE, f"{LONG_CUBE}&nside=32&format=skyh5"])
 def test_a_disconnect_stops_the_work_and_leaves_nothing(small, path):
-    process = psutil.Process(small.process.pid)
-    wait_until(lambda: is_idle(small))
-    descriptors, sent_bytes = process.num_fds(), small.metric("gsm_sent_bytes_total")
+    wait_until(small.is_idle)
+    descriptors, sent_bytes = small.descriptors(), small.metric("gsm_sent_bytes_total")
     with start(small, path) as response:
         assert (response.status, len(response.read(100))) == (200, 100)
-    wait_until(lambda: is_idle(small) and process.num_fds() <= descriptors)
+    wait_until(lambda: small.is_idle() and small.descriptors() <= descriptors)
     assert small.metric("gsm_sent_bytes_total") - sent_bytes < int(response.headers["content-length"]) / 2
     assert "exception" not in small.log.read_text()
 
