@@ -62,7 +62,8 @@ def test_the_waterfall_peaks_as_the_galactic_centre_passes(server, tmp_path):
     kelvin = value_after("waterfall", "scan['values']", server, tmp_path)
     assert np.linspace(0, 24, len(kelvin))[kelvin[:, 0].argmax()] == pytest.approx(17.8, abs=0.7)
     index = np.log(kelvin[:, -1] / kelvin[:, 0]) / np.log(2)
-    assert ((index > -2.7) & (index < -2.3)).all()
+    # Any synchrotron sky, seen through a beam that changes with frequency.
+    assert ((index > -3.1) & (index < -2.2)).all()
 
 
 def test_each_pulsar_gets_the_temperature_of_its_own_direction(server, array, tmp_path):

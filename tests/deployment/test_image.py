@@ -87,6 +87,7 @@ def test_it_serves_as_an_ordinary_user_on_every_address_and_writes_only_to_tmp(i
         try:
             sky = np.load(io.BytesIO(contained.get(path).content))
             contained.get("/v1/cube?freq=50,60MHz&nside=4&format=skyh5").raise_for_status()
+            contained.get("/v1/spectrum?l=0&b=0&format=png").raise_for_status()
             run(*health_check)
             assert process.uids().effective == 10001
             assert [each.laddr for each in process.net_connections() if each.status == "LISTEN"] == [

@@ -73,6 +73,11 @@ def test_an_installed_copy_serves_the_same_sky(origin, request, scripts, client,
     command = [scripts / "gsm-serve", "--port", str(port)]
     with running(command, port, cwd=tmp_path, env=bare) as server, server.client() as installed:
         sky = np.load(io.BytesIO(installed.get(MAP).content))
-        for path in ("/docs", "/v1/cube?freq=50,60MHz&nside=4&format=skyh5", "/v1/cutout?l=0&b=0&freq=1GHz"):
+        for path in (
+            "/",
+            "/docs",
+            "/v1/cube?freq=50,60MHz&nside=4&format=skyh5",
+            "/v1/cutout?l=0&b=0&freq=1GHz",
+        ):
             installed.get(path).raise_for_status()
     np.testing.assert_allclose(sky, np.load(io.BytesIO(client.get(MAP).content)), rtol=1e-5)

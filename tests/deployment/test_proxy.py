@@ -8,6 +8,7 @@ import tempfile
 import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from urllib.parse import urljoin
 
 import httpx
 import numpy as np
@@ -184,8 +185,12 @@ def test_a_replica_killed_under_load_costs_no_error_status_or_wrong_byte(models_
 def test_links_work_behind_a_path_prefix(models_dir):
     with running_proxy(models_dir, prefix="/sky") as proxy, proxy.client() as client:
         assert client.get("/v1/models").status_code == 404
-        links = re.findall(r"""(?:href=|src=|url: )["']([^"']+)""", client.get("/sky/docs").text)
-        assert "/sky/openapi.json" in links
+        links = [
+            urljoin(page, link)
+            for page in ("/sky/", "/sky/docs")
+            for link in re.findall(r"""(?:href=|src=|url: )["'](?!\w+:|#)([^"']+)""", client.get(page).text)
+        ]
+        assert {"/sky/docs", "/sky/openapi.json"} <= set(links)
         assert {link: client.get(link).status_code for link in links} == dict.fromkeys(links, 200)
 
         schema = client.get("/sky/openapi.json").json()
