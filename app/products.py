@@ -21,7 +21,7 @@ def native_maps(stored: StoredModel, fwhm_deg: float | None) -> Product:
     if fwhm_deg is None:
         return Product(None, lambda: model.maps)
     return Product(
-        (stored.version, "beam", fwhm_deg),
+        (stored.cache_key, "beam", fwhm_deg),
         lambda: widen_beam(model, fwhm_deg),
         model.maps.nbytes,
         _TRANSFORM_BYTES_PER_PIXEL * model.maps.shape[1],
@@ -35,7 +35,7 @@ def grid_maps(
     if (nside, frame, ordering) == (model.nside, model.metadata.frame, "ring"):
         return source
     return Product(
-        (stored.version, "grid", fwhm_deg, nside, frame, ordering),
+        (stored.cache_key, "grid", fwhm_deg, nside, frame, ordering),
         lambda maps: regrid(maps, nside, ordering, frame_pointing(frame, model.metadata.frame)),
         4 * len(model.maps) * healpix.nside_to_npix(nside),
         BLOCK_SCRATCH_BYTES,
@@ -49,7 +49,7 @@ def error_maps(
     """The maps of fractional error at nodes `first` and the next."""
     pair = nodes[first : first + 2]
     return Product(
-        (stored.version, "error", first, nside, frame, ordering),
+        (stored.cache_key, "error", first, nside, frame, ordering),
         lambda: regrid(pair, nside, ordering, frame_pointing(frame, stored.model.metadata.frame)),
         4 * len(pair) * healpix.nside_to_npix(nside),
         BLOCK_SCRATCH_BYTES,
@@ -59,7 +59,7 @@ def error_maps(
 def image_maps(stored: StoredModel, fwhm_deg: float | None, image: Image, *, per_pixel: bool) -> Product:
     """The component maps, then the uniform map, on an image's pixels."""
     return Product(
-        (stored.version, "image", fwhm_deg, image, per_pixel),
+        (stored.cache_key, "image", fwhm_deg, image, per_pixel),
         lambda maps: project(maps, stored.model.metadata.frame, image, per_pixel=per_pixel),
         4 * (len(stored.model.maps) + 1) * image.width * image.height,
         BLOCK_SCRATCH_BYTES,
@@ -78,7 +78,7 @@ def coefficients(stored: StoredModel, fwhm_deg: float | None, lmax: int, frame: 
         return np.vstack([healpix.rotate_alm(alm, rotation_matrix(model.metadata.frame, frame)), uniform])
 
     return Product(
-        (stored.version, "alm", fwhm_deg, lmax, frame),
+        (stored.cache_key, "alm", fwhm_deg, lmax, frame),
         transform,
         nbytes,
         2 * nbytes + _TRANSFORM_BYTES_PER_PIXEL * model.maps.shape[1],

@@ -44,6 +44,11 @@ class StoredModel:
     files: Mapping[str, memoryview]
     mapped: Mapping[Path, os.stat_result]
 
+    @cached_property
+    def cache_key(self) -> tuple[object, ...]:
+        """Tells apart what was derived before and after a mapped file was overwritten and restored."""
+        return self.version, *(stat.st_mtime_ns for stat in self.mapped.values())
+
     def check_intact(self) -> None:
         """Mapped bytes follow their file, so one that is overwritten in place must stop being served."""
         for path, then in self.mapped.items():

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from string import ascii_letters, digits
 from typing import Any
 
 from app.parameters.directions import EQUATORIAL, GALACTIC, IN_COORD, Pair, check_direction_count
@@ -58,7 +57,8 @@ _UNIT_SUFFIXES = {
 _SEPARATORS = ",;\t| "
 _COMMENT_MARKS = ("#", "%", "//")
 _HEADER_SEARCH_BYTES = 1 << 16
-_VALUES_TO_X = bytes.maketrans(f"\r{ascii_letters}{digits}".encode(), b"\n" + b"x" * 62)
+_DIGITS_TO_ZERO = bytes.maketrans(b"\r123456789", b"\n000000000")
+_NEITHER_DIGIT_NOR_MARK = bytes(set(range(256)) - set(b"0123456789\r\n#%/"))
 _PLAIN_NUMBER = re.compile(r"[+-]?[\d.]+(e[+-]?\d+)?", re.I)
 
 
@@ -74,8 +74,9 @@ class _Layout:
 
 def read_catalogue(body: bytes, settings: Settings) -> dict[str, Any]:
     """The parameters that a JSON body would give: two coordinate arrays, and names if the file has them."""
-    layout = _find_header(body[:_HEADER_SEARCH_BYTES].splitlines())
-    _check_row_count(body, layout.line, settings)
+    top = body[:_HEADER_SEARCH_BYTES].splitlines(keepends=True)
+    layout = _find_header(top)
+    _check_row_count(body[sum(map(len, top[: layout.line + 1])) :], settings)
     try:
         numbers, cells, units = _read_columns(body.decode("utf-8-sig"), layout)
     except UnicodeDecodeError as error:
@@ -96,20 +97,17 @@ def read_catalogue(body: bytes, settings: Settings) -> dict[str, Any]:
     return found
 
 
-def _check_row_count(body: bytes, header_line: int, settings: Settings) -> None:
-    """Refuse a catalogue past the limit without parsing it, by counting the lines that begin with a value."""
-    if max(body.count(b"\n"), body.count(b"\r")) > settings.max_directions:
-        lines = body.translate(_VALUES_TO_X, delete=b'"+-.' + _SEPARATORS.encode()).count(b"\nx")
-        # The lines down to the header, and one of units, may be among them.
-        if lines - header_line - 1 > settings.max_directions:
-            check_direction_count(lines - header_line, settings)
+def _check_row_count(rows: bytes, settings: Settings) -> None:
+    """Refuse a catalogue past the limit without parsing it: a row has a digit before any comment mark."""
+    marks = rows.translate(_DIGITS_TO_ZERO, delete=_NEITHER_DIGIT_NOR_MARK)
+    check_direction_count(marks.count(b"\n0") + marks.startswith(b"0"), settings)
 
 
 def _find_header(lines: list[bytes]) -> _Layout:
     """The last line above the data that names a pair of coordinates; failing that, the last such comment."""
     plain = in_comment = None
     for index, raw in enumerate(lines):
-        line = raw.decode("utf-8-sig", errors="replace").strip(" ")
+        line = raw.decode("utf-8-sig", errors="replace").strip(" \r\n")
         layout = _read_header(index, line.lstrip("#%/ "))
         if line.startswith(_COMMENT_MARKS):
             in_comment = layout or in_comment

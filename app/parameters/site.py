@@ -20,7 +20,7 @@ _HOURS_PER_RAD = 12 / np.pi
 
 
 class Site(Parameters):
-    site_lat: Latitude = Field(description="the site's geodetic latitude in degrees", examples=[-26.7])
+    site_lat: Latitude = Field(description="The site's geodetic latitude in degrees", examples=[-26.7])
     site_lon: Longitude | None = Field(None, description="The site's longitude, east positive; with `time`")
     horizon: Latitude = Field(0, description="The altitude below which the sky is hidden")
 
@@ -30,7 +30,7 @@ class Site(Parameters):
 
 class SiteAtOneTime(Site):
     site_lon: Longitude = Field(
-        description="the site's longitude in degrees, east positive", examples=[116.67]
+        description="The site's longitude in degrees, east positive", examples=[116.67]
     )
     time: Time = Field(
         description="ISO 8601, in UTC unless it has an offset", examples=["2027-03-20T22:30:00Z"]

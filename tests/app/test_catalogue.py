@@ -74,9 +74,9 @@ def test_a_bad_file_is_refused_by_line(text, message):
 
 
 def test_only_rows_count_towards_the_limit():
-    assert len(read("ra,dec\n" + "1,2\n\n# note\n" * 10, max_directions=10)["ra"]) == 10
+    assert len(read("ra,dec\n" + "1,2\n\n# note 1\n" * 10, max_directions=10)["ra"]) == 10
     with pytest.raises(TooLargeError):
-        read("ra,dec\n" + "1,2\n" * 12, max_directions=10)
+        read("ra,dec\n" + "1,2\r" * 11, max_directions=10)
 
 
 def test_a_csv_body_gives_the_answer_of_its_json(client):
