@@ -31,7 +31,9 @@ export function remembering(size, load) {
   };
 }
 
-export const getJson = remembering(64, async (path, parameters) => (await get(address(path, parameters))).json());
+export const getJson = remembering(64, async (path, parameters) =>
+  (await get(address(path, parameters))).json(),
+);
 
 export async function getMap(path, parameters) {
   const npy = await (await get(address(path, { ...parameters, format: "npy" }))).arrayBuffer();

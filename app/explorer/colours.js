@@ -37,6 +37,7 @@ export function chooseScale({ values, isDifference }) {
   const top = Math.asinh(1 / knee);
   return {
     colours: SEQUENTIAL,
+    isPale: false,
     low,
     span,
     stretch: (fraction) => Math.asinh(fraction / knee) / top,
@@ -46,7 +47,7 @@ export function chooseScale({ values, isDifference }) {
 
 function evenScale(limit) {
   const [half, same] = [limit || 1, (fraction) => fraction];
-  return { colours: DIVERGING, low: -half, span: 2 * half, stretch: same, unstretch: same };
+  return { colours: DIVERGING, isPale: true, low: -half, span: 2 * half, stretch: same, unstretch: same };
 }
 
 /** Round values, and how far along the colour bar each is. */

@@ -1,6 +1,11 @@
 // Numbers, frequencies and names as people write them.
 
-const PREFIXES = [[1e12, "THz"], [1e9, "GHz"], [1e6, "MHz"], [1e3, "kHz"]];
+const PREFIXES = [
+  [1e12, "THz"],
+  [1e9, "GHz"],
+  [1e6, "MHz"],
+  [1e3, "kHz"],
+];
 
 export const UNITS = {
   K_RJ: "K",
@@ -28,7 +33,13 @@ export function formatFrequency(hz) {
 
 export const frequencyParameter = (hz) => formatFrequency(hz).replace(" ", "");
 
-const SPELLINGS = new Map([["cmb", "CMB"], ["co", "CO"], ["hi", "HI"], ["ame", "AME"], ["free_free", "free-free"]]);
+const SPELLINGS = new Map([
+  ["cmb", "CMB"],
+  ["co", "CO"],
+  ["hi", "HI"],
+  ["ame", "AME"],
+  ["free_free", "free-free"],
+]);
 
 export const componentLabel = (name) => SPELLINGS.get(name) ?? name.replaceAll("_", " ");
 

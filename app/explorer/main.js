@@ -3,7 +3,7 @@
 import { getJson } from "./api.js";
 import { $, say } from "./dom.js";
 import { UNITS, componentLabel, frequencyParameter } from "./format.js";
-import { onPick, showBusy, showMap } from "./map.js";
+import { onPick, showMap } from "./map.js";
 import { loadModels, loadSky } from "./sky.js";
 import { onTune, showFrequency, showRange } from "./slider.js";
 import { onCopy, showSnippets } from "./snippets.js";
@@ -25,7 +25,7 @@ let frame, pause;
 
 function change(changes, newNotice = "") {
   [view, notice] = [{ ...view, ...changes }, newNotice];
-  showBusy();
+  $("#map").ariaBusy = $("#point").ariaBusy = "true";
   cancelAnimationFrame(frame);
   clearTimeout(pause);
   frame = requestAnimationFrame(() => showSky(view));
@@ -53,8 +53,10 @@ async function showSky(wanted) {
   } catch (error) {
     if (wanted !== view) return;
     showMap(wanted, null);
+    showTuning(null);
     showError(error.message);
   }
+  $("#map").ariaBusy = "false";
 }
 
 async function showDetails(wanted) {
@@ -67,10 +69,11 @@ async function showDetails(wanted) {
   const warnings = (spectra = []) =>
     spectra.flatMap(({ model, warnings }) => warnings.map((warning) => `${model}: ${warning}.`)).join("\n");
   showPlot(range?.value);
-  showLegend(tuned?.value);
+  showLegend(tuned?.value?.[0].values.length === 1 ? tuned.value : null);
   say("#point-error", range?.reason?.message ?? "");
   say("#point-warning", warnings(range?.value));
   say("#warning", [notice, warnings(tuned?.value)].join("\n").trim());
+  $("#point").ariaBusy = "false";
 }
 
 function showError(message) {
@@ -126,7 +129,12 @@ async function goToTypedPlace() {
   const { coord } = view;
   const [lon, lat] = { galactic: ["l", "b"], icrs: ["ra", "dec"] }[coord] ?? ["lon", "lat"];
   try {
-    const found = await getJson("spectrum", { [lon]: place.lon.value, [lat]: place.lat.value, coord, model: view.model });
+    const found = await getJson("spectrum", {
+      [lon]: place.lon.value,
+      [lat]: place.lat.value,
+      coord,
+      model: view.model,
+    });
     movePoint(convert([wrap(found.lon_deg), found.lat_deg], coord, view.coord));
   } catch (error) {
     say("#point-error", error.message);
@@ -136,7 +144,10 @@ async function goToTypedPlace() {
 function openAddress(listing) {
   const { view: found, unused } = readView();
   found.model ||= listing.default;
-  change(found, unused.length ? `Left out of this view, as the page cannot show it: ${unused.join(", ")}.` : "");
+  change(
+    found,
+    unused.length ? `Left out of this view, as the page cannot show it: ${unused.join(", ")}.` : "",
+  );
   const models = listing.models.map(({ name }) => [name, name]);
   const options = { ...OPTIONS, model: models, compare: [["", "Nothing"], ...models] };
   for (const [name, values] of Object.entries(options)) setOptions(name, values);

@@ -41,12 +41,9 @@ export function onPick(pick) {
   });
 }
 
-export const showBusy = () => (map.ariaBusy = "true");
-
 /** With no sky, the map is emptied: an old picture would pass for the one that was asked for. */
 export function showMap(view, sky) {
   shown = sky && { view, sky };
-  map.ariaBusy = "false";
   map.classList.toggle("empty", !sky);
   $("#key").style.visibility = sky ? "" : "hidden";
   draw();
@@ -58,7 +55,10 @@ function draw() {
   paint(shown.sky.nside, colourise(shown.sky.values, scale));
   const bar = new ImageData(new Uint8ClampedArray(scale.colours.buffer), 256);
   $("#bar canvas").getContext("2d").putImageData(bar, 0, 0);
-  $("#bar-ticks").replaceChildren(...ticks(scale).map((tick) => labelAt(tick.position, formatNumber(tick.value))));
+  $("#bar-ticks").replaceChildren(
+    ...ticks(scale).map((tick) => labelAt(tick.position, formatNumber(tick.value))),
+  );
+  map.classList.toggle("pale", scale.isPale);
   drawGuides(shown.view);
   const [x, y] = onMap(pointOf(shown.view));
   $("#marker").setAttribute("transform", `translate(${x} ${y})`);
@@ -69,7 +69,12 @@ function paint(nside, colours) {
   const height = Math.round(Math.min(map.clientWidth * devicePixelRatio, WIDEST_CANVAS) / 2);
   if (lookup.nside !== nside || lookup.height !== height) {
     Object.assign(canvas, { width: 2 * height, height });
-    lookup = { nside, height, pixels: pixelsUnder(nside, 2 * height, height), image: new ImageData(2 * height, height) };
+    lookup = {
+      nside,
+      height,
+      pixels: pixelsUnder(nside, 2 * height, height),
+      image: new ImageData(2 * height, height),
+    };
   }
   const { pixels, image } = lookup;
   const packed = new Uint32Array(image.data.buffer);
@@ -87,7 +92,10 @@ function drawGuides({ coord, labels }) {
   if (key === guidesKey) return;
   guidesKey = key;
   const wanted = (kind) => labels === kind || labels === "both";
-  $("#guides").replaceChildren(...(wanted("grid") ? grid() : []), ...(wanted("landmarks") ? landmarks(coord) : []));
+  $("#guides").replaceChildren(
+    ...(wanted("grid") ? grid() : []),
+    ...(wanted("landmarks") ? landmarks(coord) : []),
+  );
 }
 
 function grid() {
@@ -100,7 +108,12 @@ function grid() {
     line(Array.from({ length: 91 }, (_, i) => [lon, 2 * i - 90])),
     label([lon, 0], wrap(lon)),
   ]);
-  const parallels = [-60, -30, 0, 30, 60].map((lat) => line([[180, lat], [-180, lat]]));
+  const parallels = [-60, -30, 0, 30, 60].map((lat) =>
+    line([
+      [180, lat],
+      [-180, lat],
+    ]),
+  );
   return [...parallels, ...meridians, ...[-60, -30, 30, 60].map((lat) => label([0, lat], formatNumber(lat)))];
 }
 
@@ -110,7 +123,11 @@ function landmarks(coord) {
     const [x, y] = onMap(convert(galactic, "galactic", coord));
     const side = y > 0.9 * map.clientHeight ? -1 : usualSide;
     const pointer = svg("line", { y1: side * 0.6 * reach, y2: side * 1.5 * reach });
-    const text = svg("text", { y: side * 1.5 * reach, dy: side > 0 ? "1em" : "-0.35em", "text-anchor": "middle" }, name);
+    const text = svg(
+      "text",
+      { y: side * 1.5 * reach, dy: side > 0 ? "1em" : "-0.35em", "text-anchor": "middle" },
+      name,
+    );
     return svg("g", { transform: `translate(${x} ${y})` }, pointer, text);
   });
 }

@@ -21,7 +21,9 @@ export function showSnippets(view, shared, hz) {
   $("#about-model").href = address(`models/${models[0].name}`);
 
   say("#curl", models.map((model) => `curl -fOJ '${map(model)}'`).join("\n"));
-  const reads = models.map((model, i) => `${PYTHON_NAMES[i]} = np.load(io.BytesIO(urlopen("${map(model, "npy")}").read()))`);
+  const reads = models.map(
+    (model, i) => `${PYTHON_NAMES[i]} = np.load(io.BytesIO(urlopen("${map(model, "npy")}").read()))`,
+  );
   const difference = view.compare ? ["percent = 100 * (sky - other) / abs(other)"] : [];
   say("#python", [PYTHON_IMPORTS, ...reads, ...difference].join("\n"));
   say("#hips", address(`hips/${models[0].name}/${freq}`));

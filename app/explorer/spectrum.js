@@ -2,7 +2,14 @@
 
 import { getJson } from "./api.js";
 import { $, html, pathThrough, say, svg } from "./dom.js";
-import { UNITS, componentLabel, decades, formatFrequency, formatNumber, frequencyParameter } from "./format.js";
+import {
+  UNITS,
+  componentLabel,
+  decades,
+  formatFrequency,
+  formatNumber,
+  frequencyParameter,
+} from "./format.js";
 import { highestFor, pinned } from "./sky.js";
 
 const TOTAL = "#ececf2";
@@ -34,7 +41,9 @@ export const wholeRange = (view, { low, high }) => ({
 /** One spectrum for each of the view's models. */
 export const loadSpectra = (view, shared, frequencies) =>
   Promise.all(
-    shared.models.map((model) => getJson("spectrum", { ...spectrumParameters(view, shared, model), ...frequencies })),
+    shared.models.map((model) =>
+      getJson("spectrum", { ...spectrumParameters(view, shared, model), ...frequencies }),
+    ),
   );
 
 /** What is drawn and listed, in order. */
@@ -50,7 +59,12 @@ export function showLegend(spectra) {
   const row = ({ label, values, errors, color }) => {
     const error = errors ? ` ± ${formatNumber(errors[0], 2)}` : "";
     const name = html("th", { scope: "row" }, html("i", { style: { color } }), label);
-    return html("tr", {}, name, html("td", {}, `${formatNumber(values[0])}${error} ${UNITS[spectra[0].unit]}`));
+    return html(
+      "tr",
+      {},
+      name,
+      html("td", {}, `${formatNumber(values[0])}${error} ${UNITS[spectra[0].unit]}`),
+    );
   };
   say("#legend caption", spectra ? `At this point and ${formatFrequency(spectra[0].frequency_hz[0])}` : "");
   $("#legend tbody").replaceChildren(...(spectra ? curves(spectra).map(row) : []));
@@ -64,10 +78,11 @@ export function showPlot(spectra) {
 
 export function showTuning(hz) {
   tunedHz = hz;
-  if (shown && hz) $("#tuned").setAttribute("transform", `translate(${frequencyAxis()(hz)})`);
+  if (shown) $("#tuned").setAttribute("transform", hz ? `translate(${frequencyAxis()(hz)})` : "scale(0)");
 }
 
-const logAxis = (low, high, from, to) => (value) => from + ((to - from) * Math.log(value / low)) / Math.log(high / low);
+const logAxis = (low, high, from, to) => (value) =>
+  from + ((to - from) * Math.log(value / low)) / Math.log(high / low);
 
 function frequencyAxis() {
   const hz = shown[0].frequency_hz;
@@ -80,9 +95,12 @@ function draw() {
   const [hz, x, bottom] = [own.frequency_hz, frequencyAxis(), plot.clientHeight - MARGIN.bottom];
   const hasStrip = Boolean(own.errors || other);
   const marks = decades(hz[0], hz.at(-1));
+  const labelled = marks.filter((mark, i) => x(10 * mark) - x(mark) > 54 || i % 2 === 0);
   plot.replaceChildren(
     ...marks.map((mark) => svg("line", { x1: x(mark), x2: x(mark), y1: MARGIN.top, y2: bottom })),
-    ...marks.map((mark) => svg("text", { x: x(mark), y: bottom + 15, "text-anchor": "middle" }, formatFrequency(mark))),
+    ...labelled.map((mark) =>
+      svg("text", { x: x(mark), y: bottom + 15, "text-anchor": "middle" }, formatFrequency(mark)),
+    ),
     ...mainPanel(hz.map(x), MARGIN.top, bottom - (hasStrip ? STRIP.height + STRIP.gap : 0)),
     ...(hasStrip ? strip(hz.map(x), bottom - STRIP.height, bottom) : []),
     svg("line", { id: "tuned", y1: MARGIN.top, y2: bottom }),
@@ -95,14 +113,19 @@ function mainPanel(xs, top, bottom) {
   const sizes = shown.flatMap(({ values }) => values.map(Math.abs)).filter(Boolean);
   const [low, high] = sizes.length ? [Math.min(...sizes) / 30, Math.max(...sizes) * 2] : [0.1, 10];
   const y = logAxis(low, high, bottom, top);
-  const lines = curves(shown).toReversed().flatMap(({ values, color, isMain }) =>
-    [1, -1].map((sign) => {
-      const d = pathThrough(values.map((value, i) => [xs[i], y(sign * value)]));
-      return svg("path", { d, color, class: `${isMain ? "main" : ""} ${sign < 0 ? "negative" : ""}` });
-    }),
+  const lines = curves(shown)
+    .toReversed()
+    .flatMap(({ values, color, isMain }) =>
+      [1, -1].map((sign) => {
+        const d = pathThrough(values.map((value, i) => [xs[i], y(sign * value)]));
+        return svg("path", { d, color, class: `${isMain ? "main" : ""} ${sign < 0 ? "negative" : ""}` });
+      }),
+    );
+  const edge = (sign) =>
+    own.values.map((value, i) => y(Math.max(Math.abs(value) + sign * own.errors[i], low)));
+  const marks = decades(low, high).filter(
+    (mark, _, all) => all.length < 9 || Math.round(Math.log10(mark)) % 2 === 0,
   );
-  const edge = (sign) => own.values.map((value, i) => y(Math.max(Math.abs(value) + sign * own.errors[i], low)));
-  const marks = decades(low, high).filter((mark, _, all) => all.length < 9 || Math.round(Math.log10(mark)) % 2 === 0);
   const levels = marks.map((mark) => [y(mark), formatNumber(mark)]);
   const title = `${UNITS[own.unit]}; dotted where negative`;
   return panel(title, top, bottom, levels, [...(own.errors ? [band(xs, edge(1), edge(-1))] : []), ...lines]);
@@ -111,16 +134,30 @@ function mainPanel(xs, top, bottom) {
 /** Errors and differences in percent, which a plot spanning ten decades is too coarse to show. */
 function strip(xs, top, bottom) {
   const [own, other] = shown;
-  const percent = (amounts) => amounts?.map((amount, i) => (100 * amount) / Math.abs((other ?? own).values[i]));
-  const [errors, excess] = [percent(own.errors), percent(other?.values.map((value, i) => own.values[i] - value))];
+  const percent = (amounts) =>
+    amounts?.map((amount, i) => (100 * amount) / Math.abs((other ?? own).values[i]));
+  const [errors, excess] = [
+    percent(own.errors),
+    percent(other?.values.map((value, i) => own.values[i] - value)),
+  ];
   const sizes = [...(errors ?? []), ...(excess ?? [])].map(Math.abs).sort((a, b) => a - b);
   const limit = [2, 5, 10, 20, 50].find((limit) => limit > sizes[Math.floor(0.9 * sizes.length)]) ?? 100;
   const y = (value) => (top + bottom) / 2 - ((bottom - top) / 2) * Math.max(-2, Math.min(2, value / limit));
   const title = [errors && "1σ error", other && `excess over ${other.model}`].filter(Boolean).join(" and ");
   const levels = [-limit, 0, limit].map((level) => [y(level), formatNumber(level)]);
   return panel(`${title}, %`, top, bottom, levels, [
-    ...(errors ? [band(xs, errors.map(y), errors.map((error) => y(-error)))] : []),
-    ...(excess ? [svg("path", { d: pathThrough(excess.map((value, i) => [xs[i], y(value)])), color: OTHER_MODEL })] : []),
+    ...(errors
+      ? [
+          band(
+            xs,
+            errors.map(y),
+            errors.map((error) => y(-error)),
+          ),
+        ]
+      : []),
+    ...(excess
+      ? [svg("path", { d: pathThrough(excess.map((value, i) => [xs[i], y(value)])), color: OTHER_MODEL })]
+      : []),
   ]);
 }
 

@@ -15,11 +15,23 @@ export const FRAMES = {
       [-0.86766615, -0.19807637, 0.45598378],
     ],
   },
-  icrs: { name: "ICRS", labels: ["RA", "Dec"], axes: [[1, 0, 0], [0, 1, 0], [0, 0, 1]] },
+  icrs: {
+    name: "ICRS",
+    labels: ["RA", "Dec"],
+    axes: [
+      [1, 0, 0],
+      [0, 1, 0],
+      [0, 0, 1],
+    ],
+  },
   ecliptic: {
     name: "Ecliptic",
     labels: ["λ", "β"],
-    axes: [[1, 0, 0], [0, cos(OBLIQUITY), sin(OBLIQUITY)], [0, -sin(OBLIQUITY), cos(OBLIQUITY)]],
+    axes: [
+      [1, 0, 0],
+      [0, cos(OBLIQUITY), sin(OBLIQUITY)],
+      [0, -sin(OBLIQUITY), cos(OBLIQUITY)],
+    ],
   },
 };
 
@@ -28,7 +40,12 @@ export const wrap = (lon) => ((lon % 360) + 360) % 360;
 export function convert([lon, lat], source, target) {
   const dot = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
   const vector = [cos(lat * RAD) * cos(lon * RAD), cos(lat * RAD) * sin(lon * RAD), sin(lat * RAD)];
-  const icrs = [0, 1, 2].map((i) => dot(FRAMES[source].axes.map((axis) => axis[i]), vector));
+  const icrs = [0, 1, 2].map((i) =>
+    dot(
+      FRAMES[source].axes.map((axis) => axis[i]),
+      vector,
+    ),
+  );
   const [x, y, z] = FRAMES[target].axes.map((axis) => dot(axis, icrs));
   return [wrap(atan2(y, x) / RAD), atan2(z, hypot(x, y)) / RAD];
 }
@@ -57,7 +74,8 @@ export function unproject([across, down]) {
   return abs(lon) <= 180 ? [wrap(lon), asin(z) / RAD] : null;
 }
 
-export const pixelAt = (nside, [lon, lat]) => ringPixel(nside, sin(lat * RAD), wrap(lon) / 90);
+// By the colatitude, as in healpy, so that a point on a boundary, such as (0, 0), rounds to the same side.
+export const pixelAt = (nside, [lon, lat]) => ringPixel(nside, cos(PI / 2 - lat * RAD), wrap(lon) / 90);
 
 /** The HEALPix pixel under each pixel of a map, row by row. Past the rim, the rim's own. */
 export function pixelsUnder(nside, width, height) {
@@ -66,7 +84,11 @@ export function pixelsUnder(nside, width, height) {
     const [z, span] = parallel((row + 0.5) / height);
     for (let column = 0; column < width; column++) {
       const quarters = ((0.5 - (column + 0.5) / width) * span) / 90;
-      pixels[row * width + column] = ringPixel(nside, z, abs(quarters) > 2 ? 2 : quarters + 4 * (quarters < 0));
+      pixels[row * width + column] = ringPixel(
+        nside,
+        z,
+        abs(quarters) > 2 ? 2 : quarters + 4 * (quarters < 0),
+      );
     }
   }
   return pixels;
@@ -75,8 +97,8 @@ export function pixelsUnder(nside, width, height) {
 /** Górski et al. (2005), section 4.1. `quarters` is the longitude in right angles, from 0 up to 4. */
 function ringPixel(nside, z, quarters) {
   if (abs(z) <= 2 / 3) {
-    const rising = floor(nside * (0.5 + quarters - 0.75 * z));
-    const falling = floor(nside * (0.5 + quarters + 0.75 * z));
+    const [middle, shift] = [nside * (0.5 + quarters), nside * z * 0.75];
+    const [rising, falling] = [floor(middle - shift), floor(middle + shift)];
     const ring = nside + rising - falling;
     const along = (rising + falling - nside + (ring & 1) + 1) >> 1;
     return 2 * nside * (nside - 1) + 4 * nside * ring + (along % (4 * nside));

@@ -21,7 +21,12 @@ export const OPTIONS = {
   coord: Object.entries(FRAMES).map(([value, frame]) => [value, frame.name]),
   unit: Object.entries(UNITS),
   nside: ["64", "128", "256"].map((nside) => [nside, nside]),
-  labels: [["landmarks", "Landmarks"], ["grid", "Grid"], ["both", "Both"], ["none", "None"]],
+  labels: [
+    ["landmarks", "Landmarks"],
+    ["grid", "Grid"],
+    ["both", "Both"],
+    ["none", "None"],
+  ],
 };
 
 const ANGLE_LIMITS = { lon: 360, lat: 90 };

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.pictures.palette import Bytes
-from app.pictures.views import Fisheye, Flat, View
+from app.pictures.views import Fisheye, Flat, View, bands
 from model_store.arrays import Float64
 
 _STEPS_DEG = (*(digit * 10.0**power for power in range(-7, 1) for digit in (1, 2, 5)), 10, 15, 30, 45, 90)
@@ -27,23 +27,31 @@ class Graticule:
 
 
 def draw_graticule(view: View) -> Graticule:
-    lon, lat = view.angles()
     lon_step = lat_step = _step(min(view.span_deg / 8, 30))
     if isinstance(view, Flat):
         # Meridians crowd together towards a pole.
         lon_step = _step(min(lat_step / max(np.cos(np.radians(view.image.lat_deg)), 1e-9), 30))
     line_width = max(view.width / 1000, 1)
-    cover = np.fmax(_lines(lon, lon_step, line_width), _lines(lat, lat_step, line_width))
-
     row, column = view.height // 2, view.width // 2
+    ink, lat_down_middle = np.empty((view.height, view.width), np.uint8), np.empty(view.height)
+    for rows in bands(view):
+        # One row more, for the slopes.
+        lon, lat = view.angles(range(rows.start, min(rows.stop + 1, view.height)))
+        cover = np.fmax(_lines(lon, lon_step, line_width), _lines(lat, lat_step, line_width))
+        ink[rows] = np.nan_to_num(cover[: len(rows)]) * _LINE_INK
+        lat_down_middle[rows] = lat[: len(rows), column]
+
     labels = [
         Label(column, y, f"{value:+.10g}°".replace("-", "\u2212") if value else "0°")
-        for y, value in _crossings(lat[:, column], lat_step)
+        for y, value in _crossings(lat_down_middle, lat_step)
         if value or isinstance(view, Flat)
     ]
     if not isinstance(view, Fisheye):
-        labels += [Label(x, row, f"{value % 360:.10g}°") for x, value in _crossings(lon[row], lon_step)]
-    return Graticule((np.nan_to_num(cover) * _LINE_INK).astype(np.uint8), tuple(labels))
+        (lon_across_middle,), _ = view.angles(range(row, row + 1))
+        labels += [
+            Label(x, row, f"{value % 360:.10g}°") for x, value in _crossings(lon_across_middle, lon_step)
+        ]
+    return Graticule(ink, tuple(labels))
 
 
 def _step(least_deg: float) -> float:

@@ -13,16 +13,16 @@ from app.pictures.captions import caption, position_label
 from app.pictures.graticule import Graticule, draw_graticule
 from app.pictures.scale import choose_scale
 from app.pictures.sheet import SMALLEST_WIDTH, Sheet
-from app.pictures.views import OFF_SKY, Fisheye, Flat, Mollweide, View, healpix_pixels
+from app.pictures.views import BAND_PIXELS, OFF_SKY, Fisheye, Flat, Mollweide, View, healpix_pixels
 from app.serving.answer import SLICE_BYTES, Product, Stream
 from model_store import healpix
 from model_store.arrays import Bools, Floats, Ints
 from model_store.cube import Cube
 from model_store.cutout import Image
 
-# Measured peaks, for each pixel of a picture.
+# Bounds on measured peaks: for each pixel of a picture, and for a band of its rows.
 _DRAWING_BYTES = 40
-_GEOMETRY_BYTES = 160
+_GEOMETRY_BYTES = 200 * BAND_PIXELS
 
 _FINEST_DEFAULT_NSIDE = 512
 # A cutout narrower than the smallest picture is magnified to about this many pixels.
@@ -52,9 +52,7 @@ def plan_map_picture(
         view.width * view.height,
         healpix.nside_to_npix(nside),
     )
-    lookup = Product(
-        ("view", view, nside), lambda: healpix_pixels(view, nside), 8 * area, _GEOMETRY_BYTES * area
-    )
+    lookup = Product(("view", view, nside), lambda: healpix_pixels(view, nside), 8 * area, _GEOMETRY_BYTES)
 
     def make(pixels: Ints, graticule: Graticule | None, *values: Any) -> Stream:
         cube, sky = compute(*values), np.empty(npix, np.float32)
@@ -94,7 +92,7 @@ def _graticule(view: View, parameters: Coloured) -> Product:
     if not parameters.graticule:
         return Product(None, lambda: None)
     area = view.width * view.height
-    return Product(("graticule", view), lambda: draw_graticule(view), area, _GEOMETRY_BYTES * area)
+    return Product(("graticule", view), lambda: draw_graticule(view), area, _GEOMETRY_BYTES)
 
 
 def _draw(

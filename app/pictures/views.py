@@ -1,5 +1,6 @@
 """Where each pixel of a picture looks. Rows run from the top, and the sky is seen from inside."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -9,12 +10,12 @@ from model_store import healpix
 from model_store.arrays import Float64, Ints
 from model_store.cutout import Image
 from model_store.frames import lonlat_to_vectors
-from model_store.regrid import for_each_block
 
-# Longitude and latitude in degrees, each (height, width) and NaN off the sky.
+# Longitude and latitude in degrees, each (nrow, width) and NaN off the sky.
 Angles: TypeAlias = tuple[Float64, Float64]
 
 OFF_SKY = -1
+BAND_PIXELS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,8 @@ class Mollweide:
     def span_deg(self) -> float:
         return 360
 
-    def angles(self) -> Angles:
-        x, y = _plane(self.width, self.height)
+    def angles(self, rows: range) -> Angles:
+        x, y = _plane(self, rows)
         theta = np.arcsin(y)
         lat = np.degrees(np.arcsin((2 * theta + np.sin(2 * theta)) / np.pi))
         return _within(x**2 + y**2 <= 1, -180 * x / np.cos(theta), lat)
@@ -53,8 +54,8 @@ class Fisheye:
     def span_deg(self) -> float:
         return 2 * (90 - self.rim_alt_deg)
 
-    def angles(self) -> Angles:
-        x, y = _plane(self.width, self.height)
+    def angles(self, rows: range) -> Angles:
+        x, y = _plane(self, rows)
         radius = np.hypot(x, y)
         return _within(radius <= 1, np.degrees(np.arctan2(-x, y)), 90 - radius * self.span_deg / 2)
 
@@ -78,35 +79,40 @@ class Flat:
     def span_deg(self) -> float:
         return min(self.image.fov_deg * max(self.height / self.width, 1), 360)
 
-    def angles(self) -> Angles:
+    def angles(self, rows: range) -> Angles:
         from astropy.wcs import WCS
 
-        y, x = (np.indices((self.height, self.width))[:, ::-1].reshape(2, -1) + 0.5) / self.zoom - 0.5
-        found = WCS(self.image.wcs_keywords(), fix=False).wcs.p2s(np.column_stack([x, y]), 0)
-        lon, lat = found["world"].T.reshape(2, self.height, self.width)
+        centres = np.meshgrid(np.arange(self.width) + 0.5, self.height - 0.5 - np.array(rows))
+        pixels = np.reshape(centres, (2, -1)).T / self.zoom - 0.5
+        found = WCS(self.image.wcs_keywords(), fix=False).wcs.p2s(pixels, 0)
+        lon, lat = found["world"].T.reshape(2, len(rows), self.width)
         return _within(found["stat"].reshape(lon.shape) == 0, lon, lat)
 
 
 View: TypeAlias = Mollweide | Fisheye | Flat
 
 
+def bands(view: View) -> Iterator[range]:
+    """The view's rows, a few at a time, so that a large picture needs little memory."""
+    step = max(BAND_PIXELS // view.width, 1)
+    return (range(top, min(top + step, view.height)) for top in range(0, view.height, step))
+
+
 def healpix_pixels(view: View, nside: int) -> Ints:
     """The RING pixel under each pixel of the view, or `OFF_SKY`."""
-    lon, lat = (angle.ravel() for angle in view.angles())
-    pixels = np.full(lon.size, OFF_SKY)
-
-    def fill(block: slice) -> None:
-        on_sky = np.isfinite(lon[block])
-        vectors = lonlat_to_vectors(lon[block][on_sky], lat[block][on_sky])
-        pixels[block][on_sky] = healpix.vectors_to_pixels(nside, vectors)
-
-    for_each_block(fill, lon.size)
-    return pixels.reshape(view.height, view.width)
+    pixels = np.full((view.height, view.width), OFF_SKY)
+    for rows in bands(view):
+        lon, lat = view.angles(rows)
+        on_sky = np.isfinite(lon)
+        vectors = lonlat_to_vectors(lon[on_sky], lat[on_sky])
+        pixels[rows.start : rows.stop][on_sky] = healpix.vectors_to_pixels(nside, vectors)
+    return pixels
 
 
-def _plane(width: int, height: int) -> tuple[Float64, Float64]:
-    """Pixel centres from -1 to 1: x (1, width) to the right and y (height, 1) upward."""
-    return (2 * np.arange(width)[None] + 1) / width - 1, 1 - (2 * np.arange(height)[:, None] + 1) / height
+def _plane(view: View, rows: range) -> tuple[Float64, Float64]:
+    """Pixel centres from -1 to 1: x (1, width) to the right and y (nrow, 1) upward."""
+    x, y = np.arange(view.width)[None] + 0.5, np.array(rows)[:, None] + 0.5
+    return 2 * x / view.width - 1, 1 - 2 * y / view.height
 
 
 def _within(on_sky: np.ndarray, lon_deg: Float64, lat_deg: Float64) -> Angles:
