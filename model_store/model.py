@@ -7,7 +7,7 @@ import numpy as np
 
 from model_store import healpix
 from model_store.arrays import Float32, Float64
-from model_store.metadata import Metadata
+from model_store.metadata import Interpolation, Metadata
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +59,8 @@ class SkyModel:
             == self.monopole.shape
             == (nfreq,),
             "a positive normalisation": (self.normalization > 0).all(),
-            "smooth spectra if they are its default": self.smooth is not None
-            or self.metadata.default_interpolation == "linear",
+            "smooth spectra if they are its default": self.metadata.default_interpolation
+            in self.interpolations,
         }
         if unmet := [requirement for requirement, met in requirements.items() if not met]:
             raise ValueError(f"a sky model needs {' and '.join(unmet)}")
@@ -72,6 +72,10 @@ class SkyModel:
     @cached_property
     def component_names(self) -> tuple[str, ...]:
         return tuple(component.name for component in self.metadata.components)
+
+    @property
+    def interpolations(self) -> list[Interpolation]:
+        return ["linear", "smooth"] if self.smooth else ["linear"]
 
     @cached_property
     def fwhm_deg(self) -> float:

@@ -21,11 +21,8 @@ def find_darkest_pixels(model: SkyModel) -> Ints:
     """
     knots, spectra = model.freq_hz, Spectra(model)
     freq_hz = np.geomspace(knots[:-1], knots[1:], 8).ravel()
-    weights = np.vstack(
-        [spectra.weights(freq_hz, interpolation=kind).components for kind in ("linear", None)]
-        + ([spectra.weights(freq_hz, interpolation="smooth").components] if model.smooth else [])
-    )
-    weights = np.unique(weights, axis=0).astype(np.float32)
+    tables = [spectra.weights(freq_hz, interpolation=kind).components for kind in model.interpolations]
+    weights = np.vstack(tables).astype(np.float32)
     starts = range(0, model.maps.shape[1], _PIXELS_PER_BLOCK)
     candidates = np.unique(
         [start + (weights @ model.maps[:, start : start + _PIXELS_PER_BLOCK]).argmin(1) for start in starts]

@@ -6,12 +6,13 @@ from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
+from scipy.interpolate import CubicSpline
 
 from model_store import units
 from model_store.arrays import Float64
 from model_store.errors import QueryError
 from model_store.metadata import Interpolation
-from model_store.model import SkyModel
+from model_store.model import SkyModel, SmoothSpectra
 from model_store.units import Unit, format_frequency
 
 Monopole: TypeAlias = Literal["exclude", "include", "published"]
@@ -45,7 +46,9 @@ class Spectra:
         self.model = model
         spectra = np.vstack([model.spectra, np.zeros_like(model.monopole)])
         self._published = _linear_curve(model.freq_hz, spectra, model.normalization)
-        self._linear = _linear_curve(model.freq_hz, *_remove_monopole(model, spectra))
+        self._without_monopole = {"linear": _linear_curve(model.freq_hz, *_remove_monopole(model, spectra))}
+        if model.smooth:
+            self._without_monopole["smooth"] = _smooth_curve(model.smooth)
 
     def weights(
         self,
@@ -56,7 +59,8 @@ class Spectra:
         interpolation: Interpolation | None = None,
         bandwidth_hz: float | None = None,
     ) -> Weights:
-        curve = self._curve(monopole, self.interpolation_for(monopole, interpolation))
+        interpolation = self.interpolation_for(monopole, interpolation)
+        curve = self._published if monopole == "published" else self._without_monopole[interpolation]
         self.check(freq_hz, unit=unit, bandwidth_hz=bandwidth_hz)
         table = self.band_mean(curve, freq_hz, bandwidth_hz)
         base_unit, multiple = units.BASE_UNITS[unit]
@@ -114,7 +118,7 @@ class Spectra:
             return centre
         half_width = np.maximum(bandwidth_hz / 2, freq_hz * 10 * _ROUNDING)
         total, covered = np.zeros_like(centre), np.zeros_like(freq_hz)
-        for left, right in zip(self._smooth_pieces[:-1], self._smooth_pieces[1:], strict=True):
+        for left, right in zip(self._quadrature_edges[:-1], self._quadrature_edges[1:], strict=True):
             low, high = np.maximum(freq_hz - half_width, left), np.minimum(freq_hz + half_width, right)
             if (inside := np.flatnonzero(high > low)).size:
                 width = (high - low)[inside]
@@ -125,25 +129,16 @@ class Spectra:
         return (total.T / covered).T
 
     @cached_property
-    def _smooth_pieces(self) -> Float64:
+    def _quadrature_edges(self) -> Float64:
         """Edges of intervals that hold no knot and span at most an octave."""
         knots = self.model.freq_hz
         octaves = int(np.log2(knots[-1] / knots[0])) + 2
         return np.union1d(knots, np.geomspace(knots[0], knots[-1], octaves))
 
-    def _curve(self, monopole: Monopole, interpolation: Interpolation) -> Curve:
-        if interpolation == "smooth":
-            return self._smooth
-        return self._published if monopole == "published" else self._linear
 
-    @cached_property
-    def _smooth(self) -> Curve:
-        from scipy.interpolate import CubicSpline
-
-        smooth = self.model.smooth
-        assert smooth is not None
-        spline = CubicSpline(np.log(smooth.freq_hz), np.vstack([smooth.weights, smooth.offset]).T)
-        return lambda freq_hz: np.asarray(spline(np.log(freq_hz)), dtype=np.float64)
+def _smooth_curve(smooth: SmoothSpectra) -> Curve:
+    spline = CubicSpline(np.log(smooth.freq_hz), np.vstack([smooth.weights, smooth.offset]).T)
+    return lambda freq_hz: np.asarray(spline(np.log(freq_hz)), dtype=np.float64)
 
 
 def bracket(nodes_hz: Float64, freq_hz: Float64) -> tuple[np.ndarray, Float64]:

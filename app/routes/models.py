@@ -102,7 +102,7 @@ def _summary(stored: StoredModel, service: Service) -> ModelSummary:
         nside=model.nside,
         fwhm_deg=model.fwhm_deg,
         default_interpolation=model.metadata.default_interpolation,
-        interpolations=["linear", "smooth"] if model.smooth else ["linear"],
+        interpolations=model.interpolations,
         has_errors=model.error is not None,
         citations=model.metadata.citations,
         zarr=f"{service.settings.root_path}/v1/models/{stored.name}@{stored.version}/zarr",
