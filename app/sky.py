@@ -8,12 +8,12 @@ from app.about import About
 from app.parameters.sky import Spectral
 from app.problems import NotFoundError
 from app.service import Service
-from model_store import trust
-from model_store.arrays import Bools, Float64
+from model_store.arrays import Float64
 from model_store.errors import QueryError
 from model_store.metadata import Component, Interpolation
 from model_store.model import ErrorModel
 from model_store.store import StoredModel
+from model_store.trust import FAR_FROM_SURVEY_FACTOR
 from model_store.units import Unit, format_frequency
 from model_store.weights import Monopole, Weights
 
@@ -22,6 +22,7 @@ UNIFORM_SHARE = "monopole"
 # Weights for this many channels take about a millisecond; averaging over bands takes several for any number.
 _QUICK_CHANNELS = 2048
 _SAME_BEAM = 1e-4
+_FAR_FROM_SURVEYS = f"no survey lies within a factor of {FAR_FROM_SURVEY_FACTOR:g} in frequency"
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,14 +130,9 @@ def _components(stored: StoredModel, name: str | None) -> tuple[Component, ...]:
 
 
 def _warnings(stored: StoredModel, freq_hz: Float64, interpolation: Interpolation) -> list[str]:
-    darkest = (
-        stored.spectra.weights(freq_hz, interpolation=interpolation).apply(stored.darkest_samples).min(axis=0)
-    )
-    doubts: dict[str, Bools] = {
-        "the model has unphysical negative pixels": trust.is_unphysical(darkest, freq_hz),
-        f"no survey lies within a factor of {trust.FAR_FROM_SURVEY_FACTOR:g} in frequency": (
-            trust.is_far_from_surveys(stored.model, freq_hz)
-        ),
+    doubts = {
+        "the model has unphysical negative pixels": stored.doubts.has_negative_pixels(freq_hz, interpolation),
+        _FAR_FROM_SURVEYS: stored.doubts.is_far_from_surveys(freq_hz),
     }
     return [f"{doubt} {_where(freq_hz[affected])}" for doubt, affected in doubts.items() if affected.any()]
 

@@ -17,11 +17,11 @@ from typing import Any
 
 import numpy as np
 
-from model_store.arrays import Float64, Ints
+from model_store.arrays import Ints
 from model_store.errors import StoreError
 from model_store.metadata import MODEL_NAME_PATTERN, Metadata
 from model_store.model import ErrorModel, SkyModel, SmoothSpectra
-from model_store.trust import find_darkest_pixels
+from model_store.trust import Doubts, find_darkest_pixels
 from model_store.weights import Spectra
 
 FORMAT_VERSION = 1
@@ -63,8 +63,8 @@ class StoredModel:
         return Spectra(self.model)
 
     @cached_property
-    def darkest_samples(self) -> Float64:
-        return self.model.maps[:, self.darkest_pixels].astype(np.float64)
+    def doubts(self) -> Doubts:
+        return Doubts(self.spectra, self.darkest_pixels)
 
 
 def find_stores(models_dir: Path) -> dict[str, Path]:

@@ -4,6 +4,7 @@ import numpy as np
 
 from model_store import units
 from model_store.arrays import Bools, Float64, Ints
+from model_store.metadata import Interpolation
 from model_store.model import SkyModel
 from model_store.weights import Spectra
 
@@ -19,8 +20,7 @@ def find_darkest_pixels(model: SkyModel) -> Ints:
 
     Stored with the model, they tell whether a map has negative pixels before any of it is computed.
     """
-    knots, spectra = model.freq_hz, Spectra(model)
-    freq_hz = np.geomspace(knots[:-1], knots[1:], 8).ravel()
+    spectra, freq_hz = Spectra(model), _between_knots(model, 8)
     tables = [spectra.weights(freq_hz, interpolation=kind).components for kind in model.interpolations]
     weights = np.vstack(tables).astype(np.float32)
     starts = range(0, model.maps.shape[1], _PIXELS_PER_BLOCK)
@@ -30,13 +30,32 @@ def find_darkest_pixels(model: SkyModel) -> Ints:
     return np.unique(candidates[(weights @ model.maps[:, candidates]).argmin(axis=1)]).astype(np.int64)
 
 
-def is_unphysical(darkest_mjy_sr: Float64, freq_hz: Float64) -> Bools:
-    """Whether each frequency's lowest intensity, without the CMB monopole, is one that no sky can have."""
-    low, high = _ANISOTROPY_BAND_HZ
-    return darkest_mjy_sr < np.where((freq_hz > low) & (freq_hz < high), -units.blackbody(freq_hz), 0)
+class Doubts:
+    """Tabulated once for a model, since every answer asks. Each margin is negative where its doubt holds."""
+
+    def __init__(self, spectra: Spectra, darkest_pixels: Ints) -> None:
+        model = spectra.model
+        self._freq_hz = freq_hz = _between_knots(model, 128)
+        observed = [entry.frequency_hz for entry in model.metadata.inputs if not entry.borrowed]
+        distance = np.abs(np.log(freq_hz[:, None] / np.array(observed or model.freq_hz))).min(axis=1)
+        self._nearness = np.log(FAR_FROM_SURVEY_FACTOR) - distance
+
+        low, high = _ANISOTROPY_BAND_HZ
+        allowance = units.blackbody(freq_hz) * ((freq_hz > low) & (freq_hz < high))
+        samples = model.maps[:, darkest_pixels].astype(np.float64)
+        self._darkest = {
+            kind: spectra.weights(freq_hz, interpolation=kind).apply(samples).min(axis=0) + allowance
+            for kind in model.interpolations
+        }
+
+    def has_negative_pixels(self, freq_hz: Float64, interpolation: Interpolation) -> Bools:
+        """Negative beyond what the CMB's anisotropy explains, without its monopole."""
+        return np.interp(freq_hz, self._freq_hz, self._darkest[interpolation]) < 0
+
+    def is_far_from_surveys(self, freq_hz: Float64) -> Bools:
+        return np.interp(freq_hz, self._freq_hz, self._nearness) < 0
 
 
-def is_far_from_surveys(model: SkyModel, freq_hz: Float64) -> Bools:
-    observed = [entry.frequency_hz for entry in model.metadata.inputs if not entry.borrowed]
-    distance = np.abs(np.log(freq_hz[:, None] / np.array(observed or model.freq_hz))).min(axis=1)
-    return np.asarray(distance > np.log(FAR_FROM_SURVEY_FACTOR))
+def _between_knots(model: SkyModel, count: int) -> Float64:
+    """The knots, and `count` frequencies in all from each to the next."""
+    return np.unique(np.geomspace(model.freq_hz[:-1], model.freq_hz[1:], count))
