@@ -9,7 +9,7 @@ from app import products
 from app.about import Facts
 from app.formats import text
 from app.formats.npy import NpyFile
-from app.parameters.catalogue import read_catalogue
+from app.parameters.catalogue.rows import read_catalogue
 from app.parameters.directions import Directions, ManyDirections, OneDirection
 from app.parameters.fields import any_case
 from app.parameters.pictures import Sized

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from app.parameters.catalogue import read_catalogue
+from app.parameters.catalogue.rows import read_catalogue
 from app.problems import TooLargeError
 from app.settings import Settings
 from model_store.errors import QueryError
@@ -24,7 +24,7 @@ SAME_TWO_SOURCES = {
     "units row": "name,ra,dec\n,h,deg\nA,5.5,22.25\nB,12.5,-0.5\n",
     "radians": "name,RA [rad],Dec [rad]\nA,{},{}\nB,{},{}".format(*np.radians([82.5, 22.25, 187.5, -0.5])),
     "letters": "Source, Dec, RA, flux\nA, +22d15m00s, 05h30m00s, 1\nB, -0d30m, 12.5h\n",
-    "joined files": "name,ra,dec\nA,82.5,22.25\nname,ra,dec\nB,187.5,-0.5\n",
+    "joined files": "name,RAJ2000,DEJ2000\nA,82.5,22.25\nname,RAJ2000,DEJ2000\nB,187.5,-0.5\n",
     "both frames": "name,l,b,ra,dec\nA,1,2,82.5,22.25\nB,3,4,187.5,-0.5\n",
     "rad is a radius": "name,rad,ra,dec\nA,1,82.5,22.25\nB,3,187.5,-0.5\n",
     "note over two lines": 'name,note,ra,dec\nA,"one\n# two",82.5,22.25\nB,,187.5,-0.5\n',

@@ -1,0 +1,1 @@
+"""Source catalogues, read from delimited text as astronomers really save it."""
