@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, WithJsonSchema
 
 from app.parameters.fields import (
     BeamWidth,
@@ -35,7 +35,9 @@ class ModelChoice(Parameters):
 class Spectral(ModelChoice):
     """One frequency, and all that acts on the component weights."""
 
-    freq: Texts = Field([], description="With its unit, such as `150MHz`", examples=[["150MHz"]])
+    freq: Annotated[Texts, WithJsonSchema({"type": "string"})] = Field(
+        [], description="With its unit, such as `150MHz`", examples=["150MHz"]
+    )
     freq_unit: FrequencyUnit | None = Field(None, description="The unit of bare frequencies")
     bandwidth: Text | None = Field(None, description="Top-hat width about each frequency, such as `8MHz`")
     unit: UnitName = Field("K_RJ", description="`K` is `K_RJ`; `K_CMB` is refused above 1 THz")

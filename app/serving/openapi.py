@@ -18,14 +18,13 @@ _BINARY = {"schema": {"type": "string", "format": "binary"}}
 
 
 class _ParameterSchema(GenerateJsonSchema):
-    """An optional parameter is left out, not sent as null."""
+    """An optional parameter is left out: not sent as null, nor as its default."""
 
     def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonSchemaValue:
         return self.generate_inner(schema["schema"])
 
     def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
-        generated = super().default_schema(schema)
-        return {key: value for key, value in generated.items() if (key, value) != ("default", None)}
+        return self.generate_inner(schema["schema"])
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
@@ -46,6 +45,16 @@ def describe_routes(routes: Sequence[Route[Any]]) -> dict[str, Any]:
 
 def _operation(route: Route[Any], method: str) -> dict[str, Any]:
     schema = route.parameters.model_json_schema(schema_generator=_ParameterSchema)
+    for name, field in route.parameters.model_fields.items():
+        # Clients send every `default` that a schema gives, and some are refused beside other parameters.
+        if not field.is_required() and field.default not in (None, []):
+            default = str(field.default).lower() if isinstance(field.default, bool) else field.default
+            schema["properties"][name]["description"] = (
+                f"{(field.description or '').rstrip('.')}. Default: `{default}`."
+            )
+    example = {
+        name: field["examples"][0] for name, field in schema["properties"].items() if "examples" in field
+    }
     in_path = re.findall(r"{(\w+)", route.path)
     summary, _, description = (inspect.getdoc(route.plan) or "").partition("\n\n")
     formats = schema["properties"].get("format", {}).get("enum")
@@ -62,6 +71,7 @@ def _operation(route: Route[Any], method: str) -> dict[str, Any]:
                 "required": name in in_path or (method == "GET" and name in schema.get("required", ())),
                 "description": field.get("description", ""),
                 "schema": field,
+                **({"example": example[name]} if name in example and method == "GET" else {}),
             }
             for name, field in schema["properties"].items()
             if name not in route.parameters.body_only and (method == "GET" or route.upload)
@@ -83,7 +93,9 @@ def _operation(route: Route[Any], method: str) -> dict[str, Any]:
     }
     if method == "POST":
         uploads = dict.fromkeys(route.upload.media_types if route.upload else (), _BINARY)
-        operation["requestBody"] = {"content": {"application/json": {"schema": schema}, **uploads}}
+        operation["requestBody"] = {
+            "content": {"application/json": {"schema": schema, "example": example}, **uploads}
+        }
     return operation
 
 

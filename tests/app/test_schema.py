@@ -18,6 +18,22 @@ def test_every_parameter_is_described(client):
     assert [parameter["name"] for parameter in parameters if not parameter["description"]] == []
 
 
+def test_every_example_works_as_the_docs_page_sends_it(client):
+    paths = client.get("/openapi.json").json()["paths"]
+    for path, method, operation in [
+        (key, *item) for key, methods in paths.items() for item in methods.items()
+    ]:
+        filled = {"path": {}, "query": {}}
+        for parameter in operation.get("parameters", ()):
+            if (value := parameter.get("example", parameter["schema"].get("default"))) is not None:
+                filled[parameter["in"]][parameter["name"]] = value
+        body = (
+            operation["requestBody"]["content"]["application/json"]["example"] if method == "post" else None
+        )
+        answer = client.request(method, path.format(**filled["path"]), params=filled["query"], json=body)
+        assert answer.status_code == 200, (method, path, answer.text)
+
+
 @pytest.mark.slow
 def test_schemathesis_finds_no_500_and_nothing_outside_the_schema(models_dir, tmp_path):
     # Low limits keep the valid requests that it stumbles on small.

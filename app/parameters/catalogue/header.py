@@ -111,14 +111,14 @@ def _read_header(index: int, line: str) -> Layout | None:
 
 def _split_unit(heading: str) -> tuple[str, str]:
     """`RA (deg)` and `ra_deg` are both ("ra", "deg")."""
-    letters = letters(heading)
+    plain = letters(heading)
     for unit in UNIT_SUFFIXES:
-        stem = letters.removesuffix(unit)
+        stem = plain.removesuffix(unit)
         # "rad" and "bd" are headings of their own, so one letter is a unit only when set apart.
         set_apart = len(unit) != 1 or not heading.rstrip(")] ")[-2:].isalpha()
         if set_apart and any(stem in names for names in _HEADINGS.values()):
             return stem, unit
-    return letters, ""
+    return plain, ""
 
 
 def letters(text: str) -> str:
