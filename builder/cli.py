@@ -58,6 +58,13 @@ def _report(arguments: argparse.Namespace) -> None:
     print(write_report(open_model(stores[arguments.model]), arguments.data, arguments.out))
 
 
+def _scoreboard(arguments: argparse.Namespace) -> None:
+    from builder.recipes.loading import load_recipe
+    from builder.scoreboard import make_scoreboard
+
+    print(make_scoreboard(load_recipe(arguments.recipe), arguments.data))
+
+
 def _publish(model: "SkyModel", name: str, arguments: argparse.Namespace) -> None:
     from model_store.store import write_model
 
@@ -81,7 +88,9 @@ def _folder(text: str) -> Path:
 
 
 def _parser() -> argparse.ArgumentParser:
-    common = argparse.ArgumentParser(add_help=False)
+    quiet = argparse.ArgumentParser(add_help=False)
+    quiet.add_argument("-q", "--quiet", action="store_true", help="show no progress")
+    common = argparse.ArgumentParser(add_help=False, parents=[quiet])
     common.add_argument(
         "--models",
         type=_path,
@@ -89,7 +98,6 @@ def _parser() -> argparse.ArgumentParser:
         metavar="DIR",
         help="where models are kept (default: GSM_MODELS or your data directory, as for gsm-serve)",
     )
-    common.add_argument("-q", "--quiet", action="store_true", help="show no progress")
     data = argparse.ArgumentParser(add_help=False)
     data.add_argument(
         "--data", type=_folder, metavar="DIR", help="a folder of surveys; others are downloaded"
@@ -116,4 +124,16 @@ def _parser() -> argparse.ArgumentParser:
     report.add_argument("model", metavar="MODEL", help="the name of a bundled, fitted or imported model")
     report.add_argument("--out", type=_path, required=True, metavar="DIR", help="where to write the report")
     report.set_defaults(run=_report)
+
+    scoreboard = commands.add_parser(
+        "scoreboard", parents=[data, quiet], help="compare a recipe with the published models on unseen data"
+    )
+    scoreboard.add_argument(
+        "recipe",
+        metavar="RECIPE",
+        nargs="?",
+        default="gsm-refit",
+        help="a weighted recipe (default: gsm-refit)",
+    )
+    scoreboard.set_defaults(run=_scoreboard)
     return parser

@@ -9,7 +9,7 @@ from builder.errors import BuildError
 from builder.fitting import high_resolution
 from builder.fitting.knots import Knots
 from builder.progress import progress
-from builder.recipes.schema import Grid, HighResolution, Recipe, Tier
+from builder.recipes.schema import HighResolution, Recipe, Tier
 from builder.surveys.preparation import prepare_survey
 from model_store import healpix
 from model_store.arrays import Bools, Float64
@@ -34,8 +34,7 @@ def sharpen(
     maps = high_resolution.upsample(coarse, settings.nside)
     for tier in settings.tiers:
         free = _free_components(tier, names, unsolved=beams_deg == coarse_deg)
-        trim_deg = recipe.grid.trim_deg * tier.fwhm_deg / coarse_deg
-        grid = Grid.model_construct(nside=settings.nside, fwhm_deg=tier.fwhm_deg, trim_deg=trim_deg)
+        grid = recipe.grid_of(tier)
         chosen = {name: recipe.surveys[name] for name in recipe.surveys_of(tier)}
         surveys = [
             prepare_survey(name, survey, paths[name], grid, remove_monopole=recipe.remove_monopole).astype(

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
+from builder.errors import BuildError
 from builder.fitting.factorization import Factors
 from builder.recipes.schema import BorrowedColumn
 from model_store import healpix, units
 from model_store.arrays import Float64
+from model_store.errors import QueryError
 from model_store.model import SkyModel
 from model_store.weights import Spectra
 
@@ -48,10 +50,18 @@ def merge_columns(factors: Factors, freq_hz: Float64, monopole: Float64, importa
 
 def borrow_column(maps: Float64, lender: SkyModel, column: BorrowedColumn) -> Float64:
     """The intensities (ncomp,) with which Galactic `maps` best match the lender's sky, without monopole."""
+    sky = lent_sky(lender, column, healpix.npix_to_nside(maps.shape[1]))
+    return np.asarray(np.linalg.lstsq(maps.T, sky)[0], dtype=np.float64)
+
+
+def lent_sky(lender: SkyModel, column: BorrowedColumn, nside: int) -> Float64:
+    """The lender's sky in MJy/sr, without the monopole."""
     listed_hz = column.listed_at_hz or column.freq_hz
-    weights = Spectra(lender).weights(np.array([listed_hz]), interpolation="linear")
+    try:
+        weights = Spectra(lender).weights(np.array([listed_hz]), interpolation="linear")
+    except QueryError as error:
+        raise BuildError(f"borrowed.{error}") from error
     sky = weights.apply(lender.maps.astype(np.float64))[:, 0]
     # A microwave map listed at the wrong frequency was also converted from K_CMB at the wrong frequency.
     sky *= units.cmb_response(column.freq_hz) / units.cmb_response(listed_hz)
-    sky = healpix.interpolate(sky, healpix.pixel_vectors(healpix.npix_to_nside(maps.shape[1])))
-    return np.asarray(np.linalg.lstsq(maps.T, sky)[0], dtype=np.float64)
+    return healpix.interpolate(sky, healpix.pixel_vectors(nside))

@@ -8,6 +8,7 @@ from builder.errors import BuildError
 from builder.files import FileFinder
 from builder.published.gsm2016 import read_gsm2016
 from builder.published.three_component import GSM2008, LFSM, read_release
+from builder.smoothing import with_smooth_spectra
 from model_store.model import SkyModel
 
 READERS: dict[str, Callable[[FileFinder | Path], SkyModel]] = {
@@ -20,6 +21,10 @@ READERS: dict[str, Callable[[FileFinder | Path], SkyModel]] = {
 
 def import_model(name: str, source: Path | None = None) -> SkyModel:
     """A published model from a file or a folder or, with no `source`, from its public address."""
+    return with_smooth_spectra(_read(name, source))
+
+
+def _read(name: str, source: Path | None) -> SkyModel:
     if source is None:
         return READERS[name](FileFinder())
     if source.suffix in (".txt", ".bin") and source.is_file():

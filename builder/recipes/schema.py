@@ -1,6 +1,6 @@
 """What a recipe may say. docs/building.md describes each field."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import Field, model_validator
 
@@ -14,6 +14,7 @@ from builder.recipes.values import (
     Sha256,
     UnitName,
 )
+from builder.recipes.weighting import Calibration, Errors, WeightedSettings
 from model_store.metadata import Record
 from model_store.units import BASE_UNITS, K_CMB_MAX_FREQ_HZ
 
@@ -54,19 +55,58 @@ class MapFile(DataFile):
     offset_deg: tuple[AngleDeg, AngleDeg] = Field(default=(0.0, 0.0), alias="offset")
 
 
-class Survey(MapFile):
+class ErrorMap(MapFile):
+    """A survey's own map of its errors, in its unit. `scale` is the part that survives smoothing."""
+
+    scale: float = Field(default=1.0, gt=0)
+
+
+class Measured(Record):
+    """What any measurement of the sky's brightness says about itself."""
+
     freq_hz: FrequencyHz = Field(alias="frequency")
     unit: UnitName
     scale: float = Field(default=1.0, gt=0)
-    fwhm_deg: BeamDeg = Field(alias="beam")
     has_monopole: bool = Field(alias="monopole")
     citation: str | None = None
+    instrument: str | None = Field(default=None, min_length=1)
+    errors: Errors = Errors()
+    calibration: Calibration = Calibration()
 
     @model_validator(mode="after")
     def _unit_suits_frequency(self) -> Self:
         if BASE_UNITS[self.unit][0] == "K_CMB" and self.freq_hz > K_CMB_MAX_FREQ_HZ:
             raise ValueError(f"unit: {self.unit} means nothing above 1 THz")
         return self
+
+
+class Survey(Measured, MapFile):
+    fwhm_deg: BeamDeg = Field(alias="beam")
+    error_map: ErrorMap | None = None
+
+
+class CoarseMap(Measured, MapFile):
+    """A map with a wider beam than the fit's."""
+
+    kind: Literal["map"]
+    fwhm_deg: BeamDeg = Field(alias="beam")
+
+
+class Scan(Measured, DataFile):
+    """A text table of right ascension (J2000) and brightness, seen through a Gaussian beam."""
+
+    kind: Literal["scan"]
+    fwhm_deg: BeamDeg = Field(alias="beam")
+    declination_deg: AngleDeg = Field(alias="declination", ge=-90, le=90)
+
+
+class Matrix(Measured, DataFile):
+    """An npz file of `values`, and the `response` that gives them from a Galactic RING map."""
+
+    kind: Literal["matrix"]
+
+
+LinearData: TypeAlias = Annotated[CoarseMap | Scan | Matrix, Field(discriminator="kind")]
 
 
 class Grid(Record):
@@ -87,6 +127,7 @@ class FitSettings(Record):
     max_iterations: int = Field(default=500, ge=1)
     common_sky: float = Field(default=0.05, gt=0, lt=1)
     point_source_fraction: float = Field(default=0.01, ge=0, lt=0.5)
+    max_noise_gain: float = Field(default=10.0, ge=1)
 
 
 class BorrowedColumn(Record):
@@ -120,15 +161,18 @@ class Recipe(Record):
     grid: Grid = Grid()
     fit: FitSettings = FitSettings()
     surveys: dict[str, Survey]
+    weighted: WeightedSettings | None = None
+    linear: dict[str, LinearData] = Field(default={})
     borrowed: tuple[BorrowedColumn, ...] = ()
     high_resolution: HighResolution | None = None
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if len(self.surveys) <= self.fit.components:
+        field = "weighted.components" if self.weighted else "fit.components"
+        count = len(self.weighted.components) if self.weighted else self.fit.components
+        if len(self.surveys) <= count:
             raise ValueError(
-                f"fit.components: {self.fit.components} components need more surveys than that, "
-                f"and there are {len(self.surveys)}"
+                f"{field}: {count} components need more surveys than that, and there are {len(self.surveys)}"
             )
         beams = [("grid.beam", self.grid.fwhm_deg, tuple(self.surveys))]
         if self.high_resolution:
@@ -151,10 +195,50 @@ class Recipe(Record):
                     )
         return self
 
+    @model_validator(mode="after")
+    def _suits_its_method(self) -> Self:
+        """A field that the chosen method would ignore is a mistake."""
+        if self.weighted is None:
+            unused = [f"linear.{name}" for name in self.linear] + [
+                f"surveys.{name}.{field}"
+                for name, survey in self.surveys.items()
+                for field in sorted(survey.model_fields_set & {"errors", "calibration", "error_map"})
+            ]
+            if unused:
+                raise ValueError(f"{unused[0]}: the paper's fit cannot use this; add a [weighted] table")
+            return self
+        if self.fit != FitSettings():
+            raise ValueError("fit: this table sets the paper's fit, which [weighted] replaces")
+        if not self.remove_monopole:
+            raise ValueError("remove_monopole: the weighted fit needs it to be true")
+        if (sharp := self.high_resolution) and (
+            len(sharp.tiers) > 1 or sharp.tiers[0].components or sharp.positive or not sharp.match_fit
+        ):
+            raise ValueError(
+                "high_resolution: the weighted fit takes one tier, with a beam and surveys, and always "
+                "matches the fit and stays positive"
+            )
+        for name, entry in self.linear.items():
+            if name in self.surveys:
+                raise ValueError(f"linear.{name}: a survey has the same name")
+            if not isinstance(entry, Matrix) and entry.fwhm_deg <= self.grid.fwhm_deg:
+                raise ValueError(f"linear.{name}.beam: it must be wider than grid.beam")
+            if unused := sorted(entry.errors.model_fields_set & set(Errors.ONLY_FOR_MAPS)):
+                raise ValueError(f"linear.{name}.errors.{unused[0]}: only a survey can have this")
+        return self
+
     @property
     def surveys_by_frequency(self) -> dict[str, Survey]:
         """The order of the data's rows, which does not depend on the order in the file."""
         return dict(sorted(self.surveys.items(), key=lambda entry: (entry[1].freq_hz, entry[0])))
+
+    def grid_of(self, tier: Tier) -> Grid:
+        """The sharp grid, whose edges are trimmed in proportion to its beam."""
+        assert self.high_resolution is not None
+        trim_deg = self.grid.trim_deg * tier.fwhm_deg / self.grid.fwhm_deg
+        return Grid.model_construct(
+            nside=self.high_resolution.nside, fwhm_deg=tier.fwhm_deg, trim_deg=trim_deg
+        )
 
     def surveys_of(self, tier: Tier) -> tuple[str, ...]:
         sharp = (

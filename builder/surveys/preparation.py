@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from builder.errors import BuildError
 from builder.progress import progress
-from builder.recipes.schema import Grid, MapFile, Mask, Survey
+from builder.recipes.schema import Grid, MapFile, Mask, Measured, Survey
 from builder.surveys.readers import read_map
 from model_store import healpix, units
 from model_store.arrays import Bools, Float64
@@ -56,7 +56,12 @@ def prepare_survey(name: str, survey: Survey, path: Path, grid: Grid, *, remove_
         raise BuildError(f"surveys.{name}.{error}") from error
     if not np.nan_to_num(sky).any():
         raise BuildError(f"surveys.{name}: {path} is blank or zero once it is masked and its edges trimmed")
-    sky *= survey.scale * units.unit_to_mjy_sr(survey.unit, survey.freq_hz)
+    return to_intensity(f"surveys.{name}", survey, sky, remove_monopole=remove_monopole)
+
+
+def to_intensity(label: str, survey: Measured, values: Float64, *, remove_monopole: bool) -> Float64:
+    """A file's brightnesses in MJy/sr."""
+    sky = values * survey.scale * units.unit_to_mjy_sr(survey.unit, survey.freq_hz)
     if survey.has_monopole:
         monopole = units.blackbody(survey.freq_hz)
         if units.BASE_UNITS[survey.unit][0] == "K_CMB":
@@ -64,7 +69,7 @@ def prepare_survey(name: str, survey: Survey, path: Path, grid: Grid, *, remove_
             sky += monopole - units.T_CMB_K * units.cmb_response(survey.freq_hz)
         if np.nanmedian(sky) < 0.9 * monopole:
             raise BuildError(
-                f"surveys.{name}.monopole: the map is fainter than the CMB, so it cannot hold the monopole; "
+                f"{label}.monopole: the map is fainter than the CMB, so it cannot hold the monopole; "
                 "check this field, unit and scale"
             )
         if remove_monopole:

@@ -41,3 +41,13 @@ def assert_smooths_to_the_coarse_fit(model, recipe, real_data):
     coarse_maps = np.array([smoothed(sky, model.fwhm_deg, 5) for sky in model.maps])
     sky = Spectra(model).weights(data.freq_hz).apply(coarse_maps).T
     assert relative_rms(sky, fit_sky(data.sky, data.weights, recipe.fit).factors.sky()).max() < 0.01
+
+
+def polynomial_residuals(model, lowest_hz):
+    """What five terms in log-log leave over an octave: the RMS in K of the mean, and a fraction by pixel."""
+    freq_hz = np.linspace(lowest_hz, 2 * lowest_hz, 51)
+    samples = np.column_stack([model.maps.mean(axis=1, dtype=float), model.maps[:, ::7]])
+    kelvin = Spectra(model).weights(freq_hz, unit="K_RJ", interpolation="smooth").apply(samples).T
+    terms = np.vander(np.log(freq_hz / lowest_hz), 5)
+    residual = kelvin / np.exp(terms @ np.linalg.lstsq(terms, np.log(np.abs(kelvin)))[0]) - 1
+    return np.sqrt(np.mean((residual * kelvin)[:, 0] ** 2)), np.sqrt(np.mean(residual[:, 1:] ** 2, axis=0))

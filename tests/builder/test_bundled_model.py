@@ -9,10 +9,12 @@ from builder.pipeline import build_model
 from builder.recipes.loading import load_recipe
 from builder.recipes.schema import Grid
 from builder.surveys.preparation import prepare_survey
+from model_store import units
 from model_store.folders import BUNDLED_MODELS
+from model_store.regrid import frame_pointing, regrid
 from model_store.store import open_model
 from model_store.weights import Spectra
-from tests.builder.checks import assert_components_are_physical, assert_smooths_to_the_coarse_fit, smoothed
+from tests.builder.checks import assert_components_are_physical, polynomial_residuals, smoothed
 from tests.builder.simulation import relative_rms
 
 
@@ -42,7 +44,14 @@ def test_it_is_what_the_recipe_gives(bundled, real_data):
     assert rebuilt.component_names == bundled.component_names
     assert rebuilt.metadata.inputs == bundled.metadata.inputs
     assert relative_rms(rebuilt.maps, bundled.maps).max() < 1e-4
-    assert relative_rms(sky_at(rebuilt, bundled.freq_hz), sky_at(bundled, bundled.freq_hz)).max() < 1e-4
+    for interpolation in ("smooth", "linear"):
+        skies = (sky_at(model, bundled.freq_hz, interpolation=interpolation) for model in (rebuilt, bundled))
+        assert relative_rms(*skies).max() < 1e-4
+    assert relative_rms(rebuilt.error.fraction, bundled.error.fraction).max() < 1e-3
+    for ours, stored in zip(*(m.metadata.accuracy["surveys"] for m in (rebuilt, bundled)), strict=True):
+        assert ours["without_instrument"] == pytest.approx(stored["without_instrument"], abs=2e-3)
+    coverage = rebuilt.metadata.accuracy["within_1_sigma"]
+    assert coverage == pytest.approx(bundled.metadata.accuracy["within_1_sigma"], abs=0.01)
 
 
 def test_it_matches_tris_at_820_mhz(model, real_data):
@@ -79,11 +88,94 @@ def test_at_1_degree_it_follows_the_sharp_surveys(bundled, real_data, name):
     assert relative_rms(sky_at(bundled, survey.freq_hz)[0], observed) < 0.1
 
 
-@pytest.mark.parametrize("band_hz", [(45e6, 2.3e9), (545e9, 3000e9)])
-def test_no_pixel_is_negative(bundled, band_hz):
-    assert min(sky_at(bundled, freq_hz).min() for freq_hz in np.geomspace(*band_hz, 25)) > 0
+@pytest.mark.parametrize("interpolation", ["smooth", "linear"])
+@pytest.mark.parametrize(
+    ("band_hz", "monopole"), [((10e6, 5e9), "exclude"), ((545e9, 5e12), "exclude"), ((5e9, 545e9), "include")]
+)
+def test_no_pixel_is_negative(bundled, band_hz, monopole, interpolation):
+    """In float32, as it is served, and with a margin."""
+    freq_hz = np.geomspace(*band_hz, 60)
+    weights = Spectra(bundled).weights(freq_hz, monopole=monopole, interpolation=interpolation)
+    for row, offset in zip(weights.components.astype("f4"), weights.offsets.astype("f4"), strict=True):
+        sky = row @ bundled.maps + offset
+        assert sky.min() > 0.01 * np.median(sky[::97])
+
+
+@pytest.mark.parametrize(("nside", "frame"), [(1, "galactic"), (64, "icrs"), (512, "ecliptic")])
+def test_regridding_keeps_it_positive(bundled, nside, frame):
+    maps = regrid(bundled.maps, nside, "ring", frame_pointing(frame, "galactic"))
+    assert Spectra(bundled).weights(np.array([10e6, 5e9, 545e9, 5e12])).apply(maps).min() > 0
+
+
+@pytest.mark.parametrize("lowest_hz", [50e6, 100e6])
+def test_five_terms_fit_its_spectra_over_the_21_cm_bands(bundled, lowest_hz):
+    mean_k, fractions = polynomial_residuals(bundled, lowest_hz)
+    assert mean_k < 0.01
+    assert np.percentile(fractions, 99) < 1e-5
+
+
+def test_its_spectral_index_has_no_steps(bundled):
+    freq_hz, means = np.geomspace(10e6, 5e12, 20_000), bundled.maps.mean(axis=1, dtype=float)[:, None]
+
+    def largest_step(interpolation):
+        mean = Spectra(bundled).weights(freq_hz, interpolation=interpolation).apply(means)[0]
+        return np.abs(np.diff(np.diff(np.log(mean)) / np.diff(np.log(freq_hz)))).max()
+
+    assert largest_step(None) < 0.01 < 0.1 < largest_step("linear")
+
+
+@pytest.mark.parametrize(
+    ("band_mhz", "hours", "measured"),
+    [
+        ((50, 100), np.linspace(0, 12, 25), (-2.54, -2.59)),
+        ((50, 100), [18.2], (-2.46,)),
+        ((90, 190), np.linspace(0, 12, 25), (-2.60, -2.62)),
+        ((90, 190), [17.7], (-2.50,)),
+    ],
+)
+def test_it_has_the_spectral_indices_that_edges_measured(bundled, band_mhz, hours, measured):
+    """Mozdzen et al. 2017 and 2019, through a 60-degree beam at the zenith of latitude -26.7."""
+    zenith = SkyCoord(15 * np.array(hours), -26.7, unit="deg").galactic.cartesian.xyz.value
+    cosine = np.clip(zenith.T @ np.array(hp.pix2vec(32, np.arange(12288))), -1, 1)
+    beam = np.exp(-4 * np.log(2) * (np.degrees(np.arccos(cosine)) / 60) ** 2) * (cosine > 0)
+    seen = np.array(hp.ud_grade(bundled.maps.astype(float), 32)) @ beam.T / beam.sum(axis=1)
+    freq_hz = np.linspace(*band_mhz, 21) * 1e6
+    kelvin = Spectra(bundled).weights(freq_hz, unit="K_RJ").apply(seen)
+    index = np.polyfit(np.log(freq_hz), np.log(kelvin.T), 1)[0].mean()
+    assert np.abs(index - np.array(measured)).max() < 0.05
+
+
+def test_the_cmb_keeps_its_exact_spectrum(bundled):
+    freq_hz = np.geomspace(1e9, 1e12, 50)
+    weights = Spectra(bundled).weights(freq_hz).components[:, bundled.component_names.index("cmb")]
+    np.testing.assert_allclose(
+        weights / units.cmb_response(freq_hz), weights[0] / units.cmb_response(1e9), 1e-5
+    )
+
+
+def test_left_out_pixels_lie_within_1_sigma_as_often_as_they_should(bundled):
+    assert all(0.55 < share < 0.8 for share in bundled.metadata.accuracy["within_1_sigma"].values())
+
+
+def test_its_stored_errors_are_larger_where_no_survey_looked(bundled):
+    def fraction_at(freq_hz):
+        return bundled.error.fraction[np.abs(np.log(bundled.error.freq_hz / freq_hz)).argmin()]
+
+    lon_deg, lat_deg = hp.pix2ang(16, np.arange(3072), lonlat=True)
+    declination = SkyCoord(lon_deg, lat_deg, unit="deg", frame="galactic").icrs.dec.deg
+    assert fraction_at(22e6)[declination < -50].mean() > 1.1 * fraction_at(22e6)[declination > 0].mean()
+    assert fraction_at(5e9).mean() > 1.5 * fraction_at(408e6).mean()
+
+
+def test_only_the_planck_bands_that_it_lacks_are_borrowed(bundled):
+    assert [e.frequency_hz for e in bundled.metadata.inputs if e.borrowed] == [143e9, 217e9, 353e9]
 
 
 @pytest.mark.slow
-def test_smoothed_to_5_degrees_it_is_the_5_degree_fit(bundled, real_data):
-    assert_smooths_to_the_coarse_fit(bundled, load_recipe("gsm-refit").recipe, real_data)
+def test_smoothed_to_5_degrees_it_is_the_5_degree_fit(bundled, real_data, tmp_path):
+    settings = 'extends = "gsm-refit"\nhigh_resolution = false\nweighted.cross_validate = false'
+    (tmp_path / "coarse.toml").write_text(settings)
+    coarse = build_model(load_recipe(str(tmp_path / "coarse.toml")), real_data)
+    smoothed_maps = np.array([smoothed(sky, 1, 5) for sky in bundled.maps])
+    ours = Spectra(bundled).weights(bundled.freq_hz).apply(smoothed_maps).T
+    assert relative_rms(ours, sky_at(coarse, bundled.freq_hz)).max() < 0.01

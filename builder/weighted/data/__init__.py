@@ -1,0 +1,1 @@
+"""From a recipe's files to measurements with their errors."""

@@ -1,0 +1,112 @@
+"""A recipe's surveys and linear data as observations, with their errors and calibrations in MJy/sr."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.polynomial import Legendre
+
+from builder.errors import BuildError
+from builder.progress import progress
+from builder.recipes.schema import DataFile, Grid, LinearData, Measured, Recipe, Survey
+from builder.surveys.preparation import feathered, prepare_survey, regrid
+from builder.surveys.readers import read_map
+from builder.weighted.data.linear import read_linear
+from builder.weighted.data.observations import Artefact, LinearObservation, MapObservation, Observations
+from model_store import healpix, units
+from model_store.arrays import Float64
+from model_store.frames import convert_vectors
+
+# Errors that a recipe leaves out, as fractions of the median brightness.
+_DEFAULT_FLOOR, _DEFAULT_ZERO = 0.02, 0.2
+_LEAST_EDGE_WEIGHT = 1e-3
+_ZODIACAL_WIDTH_RAD = 0.45
+
+
+def files_of(recipe: Recipe) -> dict[str, DataFile]:
+    """Every file that the weighted fit reads, by the name of what it belongs to."""
+    error_maps = {f"{name}.error_map": s.error_map for name, s in recipe.surveys.items() if s.error_map}
+    return {**recipe.surveys_by_frequency, **error_maps, **recipe.linear}
+
+
+def load_observations(recipe: Recipe, paths: Mapping[str, Path]) -> Observations:
+    surveys = progress(recipe.surveys_by_frequency.items(), "Preparing surveys")
+    return Observations(
+        tuple(_load_map(name, survey, paths, recipe.grid) for name, survey in surveys),
+        tuple(_load_linear(name, e, paths[name], recipe.grid) for name, e in sorted(recipe.linear.items())),
+    )
+
+
+def _load_map(name: str, survey: Survey, paths: Mapping[str, Path], grid: Grid) -> MapObservation:
+    sky = prepare_survey(name, survey, paths[name], grid, remove_monopole=True)
+    fields = _common_fields(name, survey, sky)
+    if survey.error_map:
+        try:
+            stated = read_map(paths[f"{name}.error_map"], survey.error_map)
+        except BuildError as error:
+            raise BuildError(f"surveys.{name}.error_map.{error}") from error
+        stated = regrid(stated, survey.error_map, survey.fwhm_deg, grid)
+        if np.isnan(stated).all():
+            raise BuildError(f"surveys.{name}.error_map: it is blank")
+        stated = np.nan_to_num(stated, nan=np.nanmax(stated)) * survey.scale * _mjy_sr_per_unit(survey)
+        fields["noise_floor"] = np.hypot(fields["noise_floor"], survey.error_map.scale * stated)
+    # A survey that ended abruptly would leave a step in the model.
+    edge_weight = np.maximum(feathered(np.isfinite(sky), grid.feather_deg), _LEAST_EDGE_WEIGHT)
+    for field in ("noise_floor", "noise_fraction"):
+        fields[field] /= np.sqrt(edge_weight)
+    return MapObservation(**fields, artefacts=_artefacts(survey, sky), line_error=survey.errors.line)
+
+
+def _load_linear(name: str, entry: LinearData, path: Path, grid: Grid) -> LinearObservation:
+    data = read_linear(name, entry, path, grid)
+    fields = _common_fields(name, entry, data.values)
+    return LinearObservation(**fields, response=data.response, oversampling=data.oversampling)
+
+
+def _common_fields(name: str, entry: Measured, values: Float64) -> dict[str, Any]:
+    errors, unit, typical = entry.errors, _mjy_sr_per_unit(entry), np.nanmedian(np.abs(values))
+    scale = entry.calibration.scale
+    # A published scale applies to the map as published, with any monopole in it.
+    zero = entry.calibration.zero * unit + entry.has_monopole * (scale - 1) * units.blackbody(entry.freq_hz)
+    return {
+        "name": name,
+        "instrument": entry.instrument or name,
+        "freq_hz": entry.freq_hz,
+        "values": scale * values + zero,
+        "calibration": (scale, float(zero)),
+        "noise_floor": np.full(
+            values.size, errors.floor * unit if errors.floor else _DEFAULT_FLOOR * typical
+        ),
+        "noise_fraction": np.full(values.size, errors.noise),
+        "gain_error": errors.gain,
+        "zero_error": _DEFAULT_ZERO * typical if errors.zero is None else errors.zero * unit,
+        "shared": errors.shared,
+    }
+
+
+def _mjy_sr_per_unit(entry: Measured) -> float:
+    return float(units.unit_to_mjy_sr(entry.unit, entry.freq_hz))
+
+
+def _artefacts(survey: Survey, sky: Float64) -> tuple[Artefact, ...]:
+    errors, unit, seen = survey.errors, _mjy_sr_per_unit(survey), np.isfinite(sky)
+    directions = healpix.pixel_vectors(healpix.npix_to_nside(sky.size))
+    artefacts = []
+    if errors.declination:
+        # A ground-based telescope's gain and ground pick-up both change with elevation.
+        declination = np.arcsin(convert_vectors(directions, "galactic", "icrs")[2])
+        span = declination[seen].min(), declination[seen].max()
+        for degree in (1, 2):
+            trend = Legendre.basis(degree, domain=span)(np.clip(declination, *span))
+            trend = (trend - trend[seen].mean()) / trend[seen].std() * errors.declination / degree
+            artefacts.append(Artefact(f"gain by declination {degree}", trend, of_sky=True))
+            artefacts.append(Artefact(f"zero by declination {degree}", trend * np.nanmedian(sky)))
+    if errors.zodiacal:
+        latitude = np.arcsin(convert_vectors(directions, "galactic", "ecliptic")[2])
+        band = np.exp(-((latitude / _ZODIACAL_WIDTH_RAD) ** 2))
+        artefacts.append(Artefact("zodiacal light", errors.zodiacal * unit * band))
+    if errors.dipole:
+        axes = zip("xyz", directions, strict=True)
+        artefacts += [Artefact(f"dipole {axis}", errors.dipole * unit * along) for axis, along in axes]
+    return tuple(artefacts)

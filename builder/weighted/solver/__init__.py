@@ -1,0 +1,1 @@
+"""Finding the spectra, calibrations and maps that the measurements favour."""
