@@ -50,10 +50,10 @@ class Doubts:
 
     def has_negative_pixels(self, freq_hz: Float64, interpolation: Interpolation) -> Bools:
         """Negative beyond what the CMB's anisotropy explains, without its monopole."""
-        return np.interp(freq_hz, self._freq_hz, self._darkest[interpolation]) < 0
+        return np.asarray(np.interp(freq_hz, self._freq_hz, self._darkest[interpolation]) < 0)
 
     def is_far_from_surveys(self, freq_hz: Float64) -> Bools:
-        return np.interp(freq_hz, self._freq_hz, self._nearness) < 0
+        return np.asarray(np.interp(freq_hz, self._freq_hz, self._nearness) < 0)
 
 
 def _between_knots(model: SkyModel, count: int) -> Float64:
