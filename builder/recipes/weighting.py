@@ -24,7 +24,7 @@ _NEEDS = {"synchrotron_tilt": "synchrotron", "warm_dust": "cold_dust", "hot_dust
 class Errors(Record):
     """1 sigma of each way in which a measurement may be wrong: fractions, or else in its own unit."""
 
-    ONLY_FOR_MAPS: ClassVar = ("declination", "zodiacal", "dipole", "line")
+    ONLY_FOR_MAPS: ClassVar = ("declination", "declination_terms", "zodiacal", "dipole", "line")
 
     noise: float = Field(default=0.05, ge=0, le=1)
     floor: float | None = Field(default=None, gt=0)
@@ -32,6 +32,7 @@ class Errors(Record):
     zero: float | None = Field(default=None, ge=0)
     shared: float = Field(default=0.0, ge=0, le=0.99)
     declination: float = Field(default=0.0, ge=0, le=1)
+    declination_terms: int = Field(default=2, ge=1, le=8)
     zodiacal: float = Field(default=0.0, ge=0)
     dipole: float = Field(default=0.0, ge=0)
     line: float = Field(default=0.0, ge=0)

@@ -14,7 +14,7 @@ from builder.fitting.knots import SAME_KNOT_RATIO
 from builder.fitting.validation import relative_rms
 from builder.recipes.schema import Grid, MapFile, Recipe
 from builder.report import paper
-from builder.report.sources import TEMPLATE_OF, factors_on, grid_at
+from builder.report.sources import TEMPLATE_OF, factors_on, grid_at, recipe_of
 from builder.surveys.preparation import SurveyMaps, regrid
 from model_store.arrays import Float64
 from model_store.metadata import Component
@@ -98,6 +98,11 @@ def parameters_table(model: SkyModel, control: tuple[Component, ...]) -> list[Ro
 
 def _explain(row: Row, model: SkyModel) -> str:
     reasons = []
+    if (recipe := recipe_of(model)) and recipe.weighted:
+        reasons.append(
+            "This model's components are not separated blindly: its spectra have physical priors, and "
+            "its dust is split between greybodies of chosen temperatures."
+        )
     if abs(row["value"] - row["paper_value"]) < 2 * row["error"]:
         reasons.append("It is within twice our own error, which is the larger.")
     control = row["release_reseparated"]

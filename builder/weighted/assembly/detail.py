@@ -22,6 +22,8 @@ _SOLVING_ROUNDS, _MATCHING_ROUNDS = 3, 8
 # The noise that does not scale with the sky is larger in a sharp map than in a smoothed one.
 _SHARP_FLOOR = 2.0
 _BEAM_MISMATCH = 0.03
+# Sharp synchrotron may be this much darker than the darkest of the coarse fit within about this distance.
+_DARKEST_SYNCHROTRON, _NEIGHBOURHOOD_RAD = 0.8, 0.08
 
 
 def solve_detail(fit: WeightedFit, sharp_skies: Mapping[str, Float64]) -> Float64:
@@ -67,7 +69,7 @@ def solve_detail(fit: WeightedFit, sharp_skies: Mapping[str, Float64]) -> Float6
         for block in pixel_blocks(len(expected)):
             part = Weighting(weighting.precision[block], weighting.common, spread[block])
             expected[block] += PixelPosterior(loadings, np.nan_to_num(residuals[block]), part).departures
-        maps = expected.T
+        maps = _fill_holes(fit, expected.T)
     return maps
 
 
@@ -86,6 +88,22 @@ def match_fit(fit: WeightedFit, maps: Float64, kernel_deg: float) -> Float64:
             shortfall = (coarse[row] - blur(matched[row])) / blurred_carrier
             matched[row] += carriers[row] * healpix.smooth(shortfall, 0, nside=nside)
     return matched
+
+
+def _fill_holes(fit: WeightedFit, maps: Float64) -> Float64:
+    """A compact HII region is opaque at 408 MHz, so subtracting it there digs a hole in the synchrotron."""
+    names = list(fit.prior.factors)
+    if "synchrotron" not in names:
+        return maps
+    row, centres = names.index("synchrotron"), healpix.pixel_vectors(fit.observations.nside)
+    around = (centres + _NEIGHBOURHOOD_RAD * step[:, None] for step in np.vstack([np.eye(3), -np.eye(3)]))
+    darkest = np.min([healpix.interpolate(fit.solution.maps[:, row], where) for where in around], axis=0)
+    radio = replace(fit, prior=fit.prior.restricted_to(NON_THERMAL)).spectra(np.array([408e6]))[0]
+    background = radio[-1] / radio[row]
+    floor = _DARKEST_SYNCHROTRON * (darkest + background) - background
+    sharp_centres = healpix.pixel_vectors(healpix.npix_to_nside(maps.shape[1]))
+    maps[row] = np.maximum(maps[row], healpix.interpolate(floor, sharp_centres))
+    return maps
 
 
 def _carriers(fit: WeightedFit) -> Float64:

@@ -97,7 +97,7 @@ def _artefacts(survey: Survey, sky: Float64) -> tuple[Artefact, ...]:
         # A ground-based telescope's gain and ground pick-up both change with elevation.
         declination = np.arcsin(convert_vectors(directions, "galactic", "icrs")[2])
         span = declination[seen].min(), declination[seen].max()
-        for degree in (1, 2):
+        for degree in range(1, errors.declination_terms + 1):
             trend = Legendre.basis(degree, domain=span)(np.clip(declination, *span))
             trend = (trend - trend[seen].mean()) / trend[seen].std() * errors.declination / degree
             artefacts.append(Artefact(f"gain by declination {degree}", trend, of_sky=True))
