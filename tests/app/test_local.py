@@ -5,7 +5,7 @@ import astropy.units as u
 import healpy as hp
 import numpy as np
 import pytest
-from astropy.coordinates import AltAz, EarthLocation, SkyCoord
+from astropy.coordinates import AltAz, EarthLocation, SkyCoord, angular_separation
 from astropy.io import fits
 from astropy.time import Time
 from scipy.special import j1
@@ -17,7 +17,7 @@ FREQ_HZ = np.array([60e6, 180e6])
 
 
 def off_axis(az, alt, centre_az, centre_alt):
-    return hp.rotator.angdist((az, alt), (centre_az, centre_alt), lonlat=True)
+    return angular_separation(*map(np.radians, (az, alt, centre_az, centre_alt)))
 
 
 def gaussian(fwhm_deg, centre=(0, 90)):
@@ -120,15 +120,14 @@ def test_a_lopsided_uploaded_beam_in_every_form(client, brute_force, tmp_path):
         assert problem(damaged, 422).startswith("body: ")
 
 
-def test_a_narrow_beam_is_the_smoothed_sky_along_its_track(client):
-    sky_beam = client.get("/v1/models/gsm-refit").json()["fwhm_deg"]
-    found = get_array(
-        client, "/v1/drift", **scan_query(site_lat=-29, beam_fwhm=0.8, lst_start=17.5, lst_stop=18)
-    )
-    track = {"ra": np.linspace(17.5, 18, 6) * 15, "dec": [-29] * 6, "freq": "60,180MHz"}
-    np.testing.assert_allclose(
-        found, post_array(client, "/v1/spectra", fwhm=np.hypot(0.8, sky_beam), **track), rtol=1e-2
-    )
+def test_a_narrow_beam_crossing_the_galactic_centre_matches_a_sum_over_native_pixels(client):
+    nside = client.get("/v1/models/gsm-refit").json()["nside"]
+    cube, pixels = get_array(client, "/v1/cube", freq="60,180MHz", nside=nside), pixel_lonlat(nside)
+    track = SkyCoord(np.linspace(17.5, 18, 6) * 15, -29, unit="deg").galactic
+    beams = [gaussian(0.8, (zenith.l.deg, zenith.b.deg))(*pixels, None) for zenith in track]
+    query = scan_query(site_lat=-29, beam_fwhm=0.8, lst_start=17.5, lst_stop=18)
+    expected = [np.average(cube, axis=1, weights=beam) for beam in beams]
+    np.testing.assert_allclose(get_array(client, "/v1/drift", **query), expected, rtol=1e-4)
 
 
 @pytest.mark.parametrize("horizon", [-90, 0, 35])

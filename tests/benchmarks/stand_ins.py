@@ -16,14 +16,21 @@ PYGDSM_LABELS = ("Synchrotron", "CMB", "HI", "Dust1", "Dust2", "Free-Free")
 
 def write(folder):
     model = open_model(find_stores(BUNDLED_MODELS)["gsm-refit"]).model
-    large = np.array([hp.ud_grade(component, 1024) for component in model.maps])
-    write_model(replace(model, maps=large), folder, LARGE)
-
-    # pygdsm takes exactly six components, at the release's 29 frequencies.
-    rows, columns = np.arange(6) % len(large), np.linspace(0, len(model.freq_hz) - 1, 29).round().astype(int)
+    # The release, and so pygdsm, has six components at 29 frequencies.
+    six, columns = slice(6), np.linspace(0, len(model.freq_hz) - 1, 29).round().astype(int)
+    large = replace(
+        model,
+        maps=np.array([hp.ud_grade(component, 1024) for component in model.maps[six]]),
+        spectra=model.spectra[six],
+        metadata=model.metadata.model_copy(
+            update={"components": model.metadata.components[six], "default_interpolation": "linear"}
+        ),
+        smooth=None,
+    )
+    write_model(large, folder, LARGE)
     with h5py.File(folder / PYGDSM_FILE, "w") as file:
         ghz = np.geomspace(0.01, 5000, 29)
-        file["spectra"] = np.vstack([ghz, model.normalization[columns], model.spectra[rows][:, columns]])
-        file["lowres_maps"] = hp.ud_grade(model.maps[rows].astype(float), 64, order_out="NESTED")
-        for label, component in zip(PYGDSM_LABELS, rows, strict=True):
-            file[f"highres_{label}_map"] = hp.reorder(large[component], r2n=True)
+        file["spectra"] = np.vstack([ghz, model.normalization[columns], large.spectra[:, columns]])
+        file["lowres_maps"] = hp.ud_grade(model.maps[six].astype(float), 64, order_out="NESTED")
+        for label, component in zip(PYGDSM_LABELS, large.maps, strict=True):
+            file[f"highres_{label}_map"] = hp.reorder(component, r2n=True)
