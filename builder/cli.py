@@ -49,8 +49,8 @@ def _import(arguments: argparse.Namespace) -> None:
 
 def _report(arguments: argparse.Namespace) -> None:
     from builder.report.writing import write_report
-    from model_store.folders import BUNDLED_MODELS
-    from model_store.store import find_stores, open_model
+    from model_store.folders import BUNDLED_MODELS, find_stores
+    from model_store.store import open_model
 
     stores = find_stores(BUNDLED_MODELS) | find_stores(_models_dir(arguments))
     if arguments.model not in stores:

@@ -171,12 +171,6 @@ def alm_to_ring_modes(alm: Complex, colatitudes_rad: Float64) -> Complex:
     return np.asarray(ducc0.sht.alm2leg(alm=alm[None], lmax=alm_lmax(alm), theta=colatitudes_rad)[0])
 
 
-def alm_degrees_and_orders(lmax: int) -> tuple[Ints, Ints]:
-    """l and m of each coefficient, in healpy's order."""
-    degrees, orders = hp.Alm.getlm(lmax)
-    return degrees, orders
-
-
 def filter_alm(alm: Complex, window: Float64) -> Complex:
     return np.asarray(hp.almxfl(alm, window))
 

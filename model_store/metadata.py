@@ -9,7 +9,6 @@ from model_store.frames import Frame
 Interpolation: TypeAlias = Literal["linear", "smooth"]
 
 # Names go into URLs, headers and file names unescaped.
-MODEL_NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,47}$"
 ComponentName: TypeAlias = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,31}$")]
 
 

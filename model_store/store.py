@@ -1,15 +1,13 @@
-"""The Zarr layout of a model, written all-or-nothing and verified on opening. See docs/store.md."""
+"""The Zarr layout of a model, verified on opening. See docs/store.md."""
 
-import fcntl
 import hashlib
 import json
 import mmap
 import os
 import re
-import shutil
 import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +17,8 @@ import numpy as np
 
 from model_store.arrays import Ints
 from model_store.errors import StoreError
-from model_store.metadata import MODEL_NAME_PATTERN, Metadata
+from model_store.folders import model_name, publishing
+from model_store.metadata import Metadata
 from model_store.model import ErrorModel, SkyModel, SmoothSpectra
 from model_store.trust import Doubts, find_darkest_pixels
 from model_store.weights import Spectra
@@ -29,8 +28,6 @@ ROOT_FILE = "zarr.json"
 
 # Larger files are mapped, so that worker processes share one copy.
 _MAP_FROM_BYTES = 32 << 20
-_SUFFIX = ".zarr"
-_REPLACED_SUFFIX = ".zarr.replaced"
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,27 +64,6 @@ class StoredModel:
         return Doubts(self.spectra, self.darkest_pixels)
 
 
-def find_stores(models_dir: Path) -> dict[str, Path]:
-    """The stores in a folder, by model name."""
-    # A write that was killed between its two renames leaves the previous model under its set-aside name.
-    return {
-        path.name.removesuffix(suffix): path
-        for suffix in (_REPLACED_SUFFIX, _SUFFIX)
-        for path in sorted(models_dir.glob(f"[!.]*{suffix}"))
-    }
-
-
-@contextmanager
-def folder_lock(models_dir: Path, *, exclusive: bool) -> Iterator[None]:
-    """Writers hold it alone; a reader that shares it never sees a store half swapped."""
-    descriptor = os.open(models_dir, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH)
-        yield
-    finally:
-        os.close(descriptor)
-
-
 def write_model(model: SkyModel, models_dir: Path, name: str) -> Path:
     """Publish `model` as `<models_dir>/<name>.zarr`. On any failure the previous model stays whole."""
     with publishing(models_dir, name) as staging:
@@ -95,36 +71,9 @@ def write_model(model: SkyModel, models_dir: Path, name: str) -> Path:
     return models_dir / staging.name
 
 
-@contextmanager
-def publishing(models_dir: Path, name: str) -> Iterator[Path]:
-    """A path to build a store at, which takes the place of `<name>.zarr` if the block ends well."""
-    _check_name(name)
-    path, replaced = models_dir / f"{name}{_SUFFIX}", models_dir / f"{name}{_REPLACED_SUFFIX}"
-    staging = models_dir / ".staging" / path.name
-    try:
-        models_dir.mkdir(parents=True, exist_ok=True)
-        with folder_lock(models_dir, exclusive=True):
-            shutil.rmtree(staging.parent, ignore_errors=True)
-            try:
-                yield staging
-                for written in staging.rglob("*"):
-                    _flush(written)
-                if path.exists():
-                    shutil.rmtree(replaced, ignore_errors=True)
-                    path.rename(replaced)
-                staging.rename(path)
-            finally:
-                shutil.rmtree(staging.parent, ignore_errors=True)
-            _flush(models_dir)
-            shutil.rmtree(replaced, ignore_errors=True)
-    except OSError as error:
-        raise StoreError(f"could not write {path}, so any previous model stands: {error}") from error
-
-
 def open_model(path: Path) -> StoredModel:
     """Open a store, checking every file against its checksum."""
-    name = path.name.removesuffix(_REPLACED_SUFFIX).removesuffix(_SUFFIX)
-    _check_name(name)
+    name = model_name(path)
     files = {ROOT_FILE: _read(path / ROOT_FILE)}
     root = parse_root(bytes(files[ROOT_FILE]), str(path / ROOT_FILE))
     attributes = root["attributes"]
@@ -261,16 +210,3 @@ def _read(path: Path) -> memoryview:
             return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     except OSError as error:
         raise StoreError(f"{path} cannot be read: {error.strerror}") from error
-
-
-def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-def _check_name(name: str) -> None:
-    if not re.fullmatch(MODEL_NAME_PATTERN, name):
-        raise StoreError(f"{name!r} cannot name a model: use up to 48 letters, digits, '.', '_' and '-'")

@@ -108,7 +108,7 @@ def _maps(sky: Sky, order: int) -> Product:
 def _scale(sky: Sky) -> Product:
     """One scale for all the tiles, or their edges would show."""
     return Product(
-        (sky.stored.version, "hips scale", float(sky.freq_hz[0])),
+        (sky.stored.cache_key, "hips scale", float(sky.freq_hz[0])),
         lambda values: choose_scale(weighted_sum(sky.weights(), values).whole(), Style()),
         scratch_bytes=_BYTES_PER_PIXEL * hips.tile_count(0) * hips.TILE_PIXELS,
         sources=(_maps(sky, 0),),

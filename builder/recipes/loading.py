@@ -1,6 +1,5 @@
 """Reading a recipe, and the recipes that it extends, from TOML."""
 
-import re
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,8 @@ from pydantic import ValidationError
 
 from builder.errors import BuildError
 from builder.recipes.schema import Recipe
-from model_store.metadata import MODEL_NAME_PATTERN
+from model_store.errors import StoreError
+from model_store.folders import check_name
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 
@@ -38,10 +38,10 @@ def load_recipe(name_or_path: str, *, name: str | None = None) -> LoadedRecipe:
     except ValidationError as error:
         raise BuildError(f"{path} has mistakes:\n{_describe(error)}") from error
     name = name or path.stem
-    if not re.fullmatch(MODEL_NAME_PATTERN, name):
-        raise BuildError(
-            f"{name!r} cannot name a model: give --name up to 48 letters, digits, '.', '_' and '-'"
-        )
+    try:
+        check_name(name)
+    except StoreError as error:
+        raise BuildError(f"{error}, or choose a name with --name") from None
     folders = tuple(file.parent for file in chain if file not in BUILT_IN.values())
     return LoadedRecipe(name, recipe, folders, _without_locations(table))
 

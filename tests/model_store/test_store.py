@@ -13,7 +13,8 @@ import xarray
 
 from model_store import store
 from model_store.errors import StoreError
-from model_store.store import find_stores, open_model, write_model
+from model_store.folders import find_stores
+from model_store.store import open_model, write_model
 from tests.skies import toy_model
 
 MODEL = toy_model(nside=8)
