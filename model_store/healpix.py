@@ -4,6 +4,7 @@ Maps are RING unless a name says otherwise, and pixels run along the last axis. 
 ducc0, which unlike healpy lets other threads run meanwhile.
 """
 
+from collections.abc import Iterator
 from functools import cache
 from typing import Any, Literal, TypeAlias, TypeVar
 
@@ -38,6 +39,19 @@ def pixel_vectors(nside: int, pixels: Ints | None = None, *, ordering: Ordering 
     """Centres of `pixels` (by default, all of them), shape (3, n)."""
     pixels = np.arange(nside_to_npix(nside)) if pixels is None else pixels
     return np.array(hp.pix2vec(nside, pixels, nest=ordering == "nested"))
+
+
+def quarter_turns(nside: int, block: slice) -> Iterator[tuple[Ints, Float64]]:
+    """NESTED pixels and their centres, for a block of the first quarter of the sky and its three copies.
+
+    The grid repeats every 90 degrees of longitude, and turning centres is far cheaper than finding them.
+    """
+    face_row, within = np.divmod(np.arange(block.start, block.stop), nside**2)
+    pixels = 4 * nside**2 * face_row + within
+    vectors = pixel_vectors(nside, pixels, ordering="nested")
+    for _ in range(4):
+        yield pixels, vectors
+        pixels, vectors = pixels + nside**2, np.array([-vectors[1], vectors[0], vectors[2]])
 
 
 def vectors_to_pixels(nside: int, vectors: Float64, *, ordering: Ordering = "ring") -> Ints:

@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from model_store import healpix
-from model_store.arrays import Float32, Float64
+from model_store.arrays import Float32, Float64, Ints
 from model_store.frames import Frame, convert_vectors
 from model_store.healpix import Ordering
 from model_store.model import SkyModel
@@ -17,10 +17,10 @@ from model_store.model import SkyModel
 # Takes unit vectors (3, n) from an answer's frame to the frame of the maps.
 Pointing: TypeAlias = Callable[[Float64], Float64]
 
-# A power of four, so that a block holds whole coarse pixels, and small enough to stay in the CPU's cache.
-BLOCK_PIXELS = 4**7
+# A power of four, so that a block holds whole coarse pixels. Smaller ones make threads wait for each other.
+BLOCK_PIXELS = 4**8
 _THREADS = min(os.cpu_count() or 1, 4)
-BLOCK_SCRATCH_BYTES = _THREADS * BLOCK_PIXELS * 512
+BLOCK_SCRATCH_BYTES = _THREADS * BLOCK_PIXELS * 448
 
 
 def frame_pointing(answer_frame: Frame, maps_frame: Frame) -> Pointing | None:
@@ -38,24 +38,32 @@ def regrid(maps: Float32, nside: int, ordering: Ordering, pointing: Pointing | N
         return regrid(regrid(maps, 2 * nside, "ring", pointing), nside, ordering, None)
     result = np.empty((len(maps), healpix.nside_to_npix(nside)), np.float32)
 
-    # Blocks are NESTED whatever the answer's order: a compact patch of sky reads far less memory than a ring.
-    def fill(block: slice) -> None:
-        pixels = np.arange(block.start, block.stop)
-        if pointing is None and fine_nside == own_nside:
-            values = maps.take(healpix.nested_to_ring_pixels(own_nside, pixels), axis=1)
-        else:
-            vectors = healpix.pixel_vectors(fine_nside, pixels, ordering="nested")
-            around, weights = healpix.interpolation_weights(
-                own_nside, pointing(vectors) if pointing else vectors
-            )
-            values = np.einsum("ckn,kn->cn", maps.take(around, axis=1), weights.astype(np.float32))
+    def store(pixels: Ints, values: Float32) -> None:
         means = values if run == 1 else values.reshape(len(maps), -1, run) @ np.full(run, 1 / run)
         coarse = pixels[::run] // run
         places = coarse if ordering == "nested" else healpix.nested_to_ring_pixels(nside, coarse)
         for row, mean in zip(result, means, strict=True):
             row[places] = mean
 
-    for_each_block(fill, healpix.nside_to_npix(fine_nside))
+    # Blocks are NESTED whatever the answer's order: a compact patch of sky reads far less memory than a ring.
+    def gather(block: slice) -> None:
+        pixels = np.arange(block.start, block.stop)
+        store(pixels, maps.take(healpix.nested_to_ring_pixels(own_nside, pixels), axis=1))
+
+    def interpolate(block: slice) -> None:
+        for pixels, vectors in healpix.quarter_turns(fine_nside, block):
+            around, weights = healpix.interpolation_weights(
+                own_nside, pointing(vectors) if pointing else vectors
+            )
+            store(
+                pixels,
+                np.einsum("ckn,kn->cn", maps.take(around, axis=1), weights.astype(np.float32)),
+            )
+
+    if pointing is None and fine_nside == own_nside:
+        for_each_block(gather, maps.shape[1])
+    else:
+        for_each_block(interpolate, healpix.nside_to_npix(fine_nside) // 4)
     return result
 
 

@@ -9,7 +9,7 @@ from model_store.weights import bracket
 
 def sigma(fraction: Floats, sky: Floats, floor: Floats | float) -> Floats:
     """From the sky without the CMB monopole, and the floor in the same unit."""
-    return np.hypot(fraction * sky, floor)
+    return np.sqrt(np.square(fraction * sky) + floor * floor)
 
 
 def fraction_weights(error: ErrorModel, freq_hz: Float64) -> Float64:

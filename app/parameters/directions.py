@@ -1,5 +1,6 @@
 """Directions on the sky, as `ra` and `dec`, `l` and `b`, or `lon` and `lat` in `coord`."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +27,8 @@ class Pair:
 EQUATORIAL = Pair("ra", "dec", "ra", "icrs")
 GALACTIC = Pair("l", "b", "longitude", "galactic")
 IN_COORD = Pair("lon", "lat", "lon", None)
+
+_FIRST_LIST = re.compile(rb'"(?:ra|dec|l|b|lon|lat)"\s*:\s*\[')
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +110,12 @@ class ManyDirections(_Pointed):
             return parse_coordinates(getattr(self, name), axis)
         except ValueError as error:
             raise QueryError(f"{name}: {error}") from None
+
+
+def screen_json_directions(body: bytes, settings: Settings) -> None:
+    """Refuse too long a list before it is parsed, which would hold the interpreter lock throughout."""
+    if found := _FIRST_LIST.search(body):
+        check_direction_count(body.count(b",", found.end(), body.find(b"]", found.end())) + 1, settings)
 
 
 def check_direction_count(count: int, settings: Settings) -> None:

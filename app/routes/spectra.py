@@ -10,7 +10,7 @@ from app.about import Facts
 from app.formats import text
 from app.formats.npy import NpyFile
 from app.parameters.catalogue.rows import read_catalogue
-from app.parameters.directions import Directions, ManyDirections, OneDirection
+from app.parameters.directions import Directions, ManyDirections, OneDirection, screen_json_directions
 from app.parameters.fields import any_case
 from app.parameters.pictures import Sized
 from app.parameters.sky import Multichannel, Smoothing
@@ -203,5 +203,6 @@ ROUTES: list[Route[Any]] = [
         methods=("POST",),
         json_answer=Spectra,
         upload=Upload(("text/csv",), read_catalogue),
+        screen_json=screen_json_directions,
     ),
 ]

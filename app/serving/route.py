@@ -43,6 +43,7 @@ class Route(Generic[P]):
     # For a route without a `format` parameter.
     media_types: tuple[str, ...] = ("application/json",)
     upload: Upload | None = None
+    screen_json: Callable[[bytes, Settings], None] | None = None
     # Planning is on the event loop, unless it has a body to parse or can take more than milliseconds.
     slow_to_plan: bool = False
 
@@ -63,6 +64,8 @@ class Route(Generic[P]):
         if self.upload and not body[:4096].removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{") and body:
             sent = self.upload.read(body, service.settings)
         else:
+            if self.screen_json:
+                self.screen_json(body, service.settings)
             sent = read_json(body)
         return self.plan(self.parameters.read(given, sent), service)
 
